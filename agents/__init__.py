@@ -1,0 +1,1 @@
+"""The agents: the LLM Architect, the Miner and the Critic."""

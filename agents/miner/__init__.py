@@ -1,0 +1,1 @@
+"""The Miner: an Architect that needs no model."""

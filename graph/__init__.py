@@ -1,0 +1,1 @@
+"""The search as a LangGraph: its state, context, nodes and wiring."""

@@ -1,0 +1,1 @@
+"""What users call: the functions, the result, the estimator, the command line and the report."""

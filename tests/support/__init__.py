@@ -1,0 +1,1 @@
+"""Fakes and made-up tables that the tests and the benchmarks share."""

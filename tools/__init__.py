@@ -1,0 +1,1 @@
+"""Plain functions over arrays and frames. Nothing here knows of LangGraph."""

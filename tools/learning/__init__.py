@@ -1,0 +1,1 @@
+"""Fitting, cross-validating and storing the downstream model."""

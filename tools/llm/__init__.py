@@ -1,0 +1,1 @@
+"""Carrying requests to a language model, and pricing them."""

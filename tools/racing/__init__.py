@@ -1,0 +1,1 @@
+"""Spending labels on the candidates that show promise."""

@@ -1,0 +1,1 @@
+"""Choosing the hall of fame from a pool of labelled candidates."""

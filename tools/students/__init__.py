@@ -1,0 +1,1 @@
+"""Small local models that stand in for the extractor."""
