@@ -139,7 +139,7 @@ def _common_runs(tokens: Tokens, min_texts: int) -> dict[str, int]:
 def _common_stems(tokens: Tokens, min_texts: int) -> dict[str, int]:
     """How many texts hold each stem that is common, and more common than any one word with it."""
     by_word = _texts_with(tokens.ids.astype(np.int64), tokens.rows, len(tokens.words))
-    found = {}
+    found: dict[str, int] = {}
     for length in _STEM_LETTERS:
         starts = [word[:length] if len(word) >= length and word[0].isalpha() else "" for word in tokens.words]
         stems, codes = np.unique(np.array(starts, dtype=str), return_inverse=True)

@@ -1,24 +1,124 @@
 """Rules: definitions that label text by themselves, held as data."""
 
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator, model_validator
 
-from .arrays import Labels
+from .arrays import Floats, Labels
+from .phrases import PhraseFinder, is_stem
+from .tokens import Tokens, join, split, tokenise, unjoin
+from .traits import TRAITS
+
+MAX_PHRASES = 40
+MAX_POINTS = 5
 
 
-class Rule(BaseModel, frozen=True):
-    """Counts phrases, and cuts the count into values."""
+class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """Gives a text a score, from phrases or from one trait of form, and cuts the score into values."""
 
-    phrases: tuple[str, ...]
-    cuts: tuple[float, ...]
+    phrases: dict[str, Annotated[int, Field(ge=-MAX_POINTS, le=MAX_POINTS)]] | None = Field(
+        None, min_length=1, max_length=MAX_PHRASES
+    )
+    """The points that a text gets for holding each phrase, however often."""
+    trait: str | None = None
+    """A name in `TRAITS`."""
+    cuts: tuple[float, ...] = Field(min_length=1, max_length=9)
+    """The highest score of each value but the last."""
+
+    @field_validator("phrases")
+    @classmethod
+    def _can_match(cls, phrases: dict[str, int] | None) -> dict[str, int] | None:
+        for phrase in phrases or ():
+            written = phrase[:-1] if is_stem(phrase) else phrase
+            tokens = [token for piece in unjoin(written) for token in split(piece)]
+            if not tokens:
+                raise ValueError("a phrase cannot be blank")
+            if join(tokens) != written:
+                raise ValueError(f"{phrase!r} can never match, since a text with it is read as {join(tokens)!r}")
+        return phrases
+
+    @field_validator("trait")
+    @classmethod
+    def _is_known(cls, trait: str | None) -> str | None:
+        if trait is not None and trait not in TRAITS:
+            raise ValueError(f"must be one of {', '.join(TRAITS)}")
+        return trait
+
+    @field_validator("cuts")
+    @classmethod
+    def _rise(cls, cuts: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(cuts)):
+            raise ValueError("must rise")
+        return cuts
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.phrases is None) == (self.trait is None):
+            raise ValueError("a rule needs either phrases or a trait")
+        return self
+
+    def __hash__(self) -> int:
+        return hash((frozenset((self.phrases or {}).items()), self.trait, self.cuts))
+
+
+class Corpus:
+    """Texts, with what has been worked out about them so far."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self._traits: dict[str, Floats] = {}
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return tokenise(self.texts)
+
+    def trait(self, name: str) -> Floats:
+        """Each text's measure."""
+        if name not in self._traits:
+            self._traits[name] = np.fromiter(map(TRAITS[name].measure, self.texts), np.float64, len(self.texts))
+        return self._traits[name]
+
+
+class RuleSet:
+    """Rules compiled once, so that a text is read once for them all."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        phrases = list(dict.fromkeys(phrase for rule in rules for phrase in rule.phrases or ()))
+        self._rules = list(rules)
+        self._finder = PhraseFinder(phrases) if phrases else None
+        self._points = np.array([[(rule.phrases or {}).get(each, 0) for each in phrases] for rule in rules], np.int8)
+        self._cuts = [np.array(rule.cuts) for rule in rules]
+
+    def apply(self, texts: Sequence[str]) -> Labels:
+        """Label every text with every rule."""
+        return self.label(Corpus(texts))
+
+    def label(self, corpus: Corpus) -> Labels:
+        """The same for texts that may have been read before."""
+        size = len(corpus.texts)
+        labels = np.empty((size, len(self._rules)), dtype=np.int8)
+        if self._finder is not None:
+            rows, phrases = self._finder.find(corpus.tokens)
+        for column, rule in enumerate(self._rules):
+            scores = corpus.trait(rule.trait) if rule.trait else np.bincount(rows, self._points[column][phrases], size)
+            labels[:, column] = self._cuts[column].searchsorted(scores)
+        return labels
 
 
 def apply_rules(texts: Sequence[str], rules: Sequence[Rule]) -> Labels:
-    """Label every text with every rule."""
-    labels = np.empty((len(texts), len(rules)), dtype=np.int8)
-    for column, rule in enumerate(rules):
-        counts = [sum(phrase in text.casefold() for phrase in rule.phrases) for text in texts]
-        labels[:, column] = np.searchsorted(rule.cuts, counts)
-    return labels
+    """Label every text with every rule. A search brings new rules to the same texts, so the last texts stay read."""
+    return _compiled(tuple(rules)).label(_remembered(tuple(texts)))
+
+
+def rule_cost_ms(rule: Rule, texts: Sequence[str]) -> float:
+    """About how long one of these texts takes to label with this rule alone. An estimate, so that runs repeat."""
+    length = sum(map(len, texts)) / max(len(texts), 1)
+    return 0.003 + 0.00004 * length if rule.trait else 0.01 + 0.0001 * length
+
+
+_compiled = lru_cache(maxsize=2)(RuleSet)
+_remembered = lru_cache(maxsize=2)(Corpus)

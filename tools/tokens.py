@@ -69,7 +69,8 @@ def split(text: str) -> list[str]:
         text = _HANDLE.sub(" <handle> ", _EMAIL.sub(" <email> ", text))
     if _DIGITS.search(text):
         text = _CODE.sub(" <number> ", _NUMBER.sub(" <number> ", text))
-    return _TOKEN.findall(text)
+    tokens: list[str] = _TOKEN.findall(text)
+    return tokens
 
 
 def is_unspaced(token: str) -> bool:
