@@ -13,6 +13,7 @@ class Price(BaseModel, frozen=True, extra="forbid"):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

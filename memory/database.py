@@ -1,0 +1,53 @@
+"""Opens the SQLite files of a run folder: private, safe against a kill, and brought up to this version's format."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from ..tools.errors import InputError
+
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
+
+def open_database(path: Path | None, migrations: Migrations) -> Database:
+    """Open or create a database, in memory if there is no path. Any thread may use it, one at a time."""
+    if path is not None and not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives its log the permissions of the database.
+        path.touch(mode=0o600)
+    try:
+        connection = sqlite3.connect(path or ":memory:", timeout=30, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise InputError(f"{path} cannot be opened: {error}.") from error
+    try:
+        database = Database(connection, execute_plugins=False)
+        _prepare(database, migrations, path)
+    except BaseException as error:
+        connection.close()
+        if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
+            raise _damaged(path, str(error)) from error
+        raise
+    return database
+
+
+def _prepare(database: Database, migrations: Migrations, path: Path | None) -> None:
+    # The file may be someone else's, so its schema gets no say in what runs.
+    database.execute("PRAGMA trusted_schema = OFF")
+    verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
+    if verdict != "ok":
+        raise _damaged(path, " ".join(verdict.split()))
+    with Database(memory=True, execute_plugins=False) as empty:
+        known = {migration.name for migration in migrations.pending(empty)}
+    if any(migration.name not in known for migration in migrations.applied(database)):
+        raise InputError(f"{path} was written by a newer version of featloom. Upgrade featloom to open it.")
+    database.execute("PRAGMA journal_mode = WAL")
+    # With a write-ahead log this loses nothing when the process is killed, and spares a disk flush for each reply.
+    database.execute("PRAGMA synchronous = NORMAL")
+    if migrations.pending(database):
+        with database.atomic():
+            migrations.apply(database)
+
+
+def _damaged(path: Path | None, cause: str) -> InputError:
+    return InputError(f"{path} is damaged ({cause}). Restore it from a copy, or start a run in a new folder.")
