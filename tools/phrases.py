@@ -1,18 +1,20 @@
 """Phrases: counting the common ones in some texts, and finding given ones in others.
 
-A phrase is a short run of tokens (`too small`), or a stem that stands for every word that starts with it (`refun*`).
+A phrase is a short run of tokens (`too small`), or a stem that stands for every word that starts with it (`refund*`).
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .arrays import Ints
-from .tokens import Tokens, is_unspaced, join, tokenise, unjoin
+from .tokens import Tokens, is_unspaced, join, split, tokenise, unjoin
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -22,7 +24,8 @@ MIN_TEXTS = 3
 
 _LONGEST_WORDS = 2
 _LONGEST_CHARACTERS = 4
-_STEM_LETTERS = (4, 6)
+_SHORTEST_STEM = 4
+_LONGEST_STEM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,9 @@ def count_phrases(
     found = _common_runs(tokens, min_texts) | (_common_stems(tokens, min_texts) if stems else {})
     phrases = sorted(found, key=lambda phrase: (-found[phrase], phrase))[:most]
     rows = np.array([positions[text] for text in texts], dtype=np.int64)
-    return PhraseCounts(phrases, PhraseFinder(phrases).matrix(tokens)[rows])
+    matrix = PhraseFinder(phrases).matrix(tokens)
+    common = np.flatnonzero(matrix.sum(axis=0) >= min_texts)
+    return PhraseCounts([phrases[column] for column in common], matrix[:, common][rows])
 
 
 def is_stem(phrase: str) -> bool:
@@ -52,13 +57,23 @@ def is_stem(phrase: str) -> bool:
     return len(phrase) > 1 and phrase.endswith("*") and " " not in phrase
 
 
+def as_read(phrase: str) -> str:
+    """A phrase as the tokeniser would read it in a text. Unless that is the phrase itself, no text can hold it."""
+    if is_stem(phrase):
+        return as_read(phrase[:-1]) + "*"
+    return join([token for piece in phrase.split() for token in split(piece)])
+
+
 class PhraseFinder:
     """Distinct phrases, compiled into a trie that all the tokens of many texts walk at once."""
 
     def __init__(self, phrases: Sequence[str]) -> None:
         self._count = len(phrases)
-        self._stems = {phrase[:-1]: column for column, phrase in enumerate(phrases) if is_stem(phrase)}
-        self._stem_lengths = sorted(set(map(len, self._stems)))
+        stems = {phrase[:-1]: column for column, phrase in enumerate(phrases) if is_stem(phrase)}
+        self._shortest = min(map(len, stems), default=0)
+        self._stems: dict[str, list[tuple[str, int]]] = {}
+        for stem, column in stems.items():
+            self._stems.setdefault(stem[: self._shortest], []).append((stem, column))
         runs = {column: unjoin(phrase) for column, phrase in enumerate(phrases) if not is_stem(phrase)}
         words = dict.fromkeys(word for run in runs.values() for word in run)
         # Node 0 stands for any other word, and the next nodes for the runs of one word.
@@ -91,9 +106,8 @@ class PhraseFinder:
             matched = (self._edges[places] == edges) & (tokens.rows[last] == tokens.rows[last - 1])
             last, nodes = last[matched], self._children[places[matched]]
             hits.append(self._pairs(tokens.rows[last], self._columns[nodes]))
-        for length in self._stem_lengths:
-            columns = [self._stems.get(word[:length], -1) if len(word) >= length else -1 for word in tokens.words]
-            hits.append(self._pairs(tokens.rows, np.array(columns, dtype=np.int32)[tokens.ids]))
+        for layer in zip_longest(*map(self._stems_of, tokens.words), fillvalue=-1) if self._stems else ():
+            hits.append(self._pairs(tokens.rows, np.array(layer, dtype=np.int32)[tokens.ids]))
         return np.divmod(_distinct(np.concatenate(hits)), max(self._count, 1))
 
     def matrix(self, tokens: Tokens) -> csr_array:
@@ -103,6 +117,10 @@ class PhraseFinder:
         rows, columns = self.find(tokens)
         cells = (rows.astype(np.int32), columns.astype(np.int32))
         return csr_array((np.ones(len(rows)), cells), shape=(tokens.size, self._count))
+
+    def _stems_of(self, word: str) -> Sequence[int]:
+        alike = self._stems.get(word[: self._shortest])
+        return [column for stem, column in alike if word.startswith(stem)] if alike else ()
 
     def _pairs(self, rows: np.ndarray, columns: np.ndarray) -> Ints:
         found = columns >= 0
@@ -137,18 +155,23 @@ def _common_runs(tokens: Tokens, min_texts: int) -> dict[str, int]:
 
 
 def _common_stems(tokens: Tokens, min_texts: int) -> dict[str, int]:
-    """How many texts hold each stem that is common, and more common than any one word with it."""
-    by_word = _texts_with(tokens.ids.astype(np.int64), tokens.rows, len(tokens.words))
-    found: dict[str, int] = {}
-    for length in _STEM_LETTERS:
-        starts = [word[:length] if len(word) >= length and word[0].isalpha() else "" for word in tokens.words]
-        stems, codes = np.unique(np.array(starts, dtype=str), return_inverse=True)
-        texts = _texts_with(codes[tokens.ids], tokens.rows, len(stems))
-        commonest = np.zeros(len(stems), dtype=np.int64)
-        np.maximum.at(commonest, codes, by_word)
-        useful = (texts >= min_texts) & (texts > commonest) & (stems != "")
-        found |= {f"{stems[code]}*": int(texts[code]) for code in np.flatnonzero(useful)}
-    return found
+    """About how many texts hold each stem: a start at which words part ways, and go on for only a short ending."""
+    by_word = _texts_with(tokens.ids.astype(np.int64), tokens.rows, len(tokens.words)).tolist()
+    texts: Counter[str] = Counter()
+    endings: Counter[str] = Counter()
+    for word, count in zip(tokens.words, by_word, strict=True):
+        if "'" not in word and word[0].isalpha() and not any(map(str.isdigit, word)):
+            for length in range(_SHORTEST_STEM, min(len(word), _LONGEST_STEM) + 1):
+                texts[word[:length]] += count
+                endings[word[:length]] += count * (len(word) - length)
+    commonest_way = Counter(dict(zip(tokens.words, by_word, strict=True)))
+    for start, count in texts.items():
+        commonest_way[start[:-1]] = max(commonest_way[start[:-1]], count)
+    return {
+        f"{start}*": count
+        for start, count in texts.items()
+        if count >= min_texts and 0 < commonest_way[start] < 0.9 * count and endings[start] <= 0.5 * len(start) * count
+    }
 
 
 def _texts_with(codes: Ints, rows: np.ndarray, width: int) -> Ints:

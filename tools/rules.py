@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from .arrays import Floats, Labels
-from .phrases import PhraseFinder, is_stem
-from .tokens import Tokens, join, split, tokenise, unjoin
+from .phrases import PhraseFinder, as_read
+from .tokens import Tokens, tokenise
 from .traits import TRAITS
 
 MAX_PHRASES = 40
@@ -33,12 +33,10 @@ class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @classmethod
     def _can_match(cls, phrases: dict[str, int] | None) -> dict[str, int] | None:
         for phrase in phrases or ():
-            written = phrase[:-1] if is_stem(phrase) else phrase
-            tokens = [token for piece in unjoin(written) for token in split(piece)]
-            if not tokens:
+            if not phrase.strip():
                 raise ValueError("a phrase cannot be blank")
-            if join(tokens) != written:
-                raise ValueError(f"{phrase!r} can never match, since a text with it is read as {join(tokens)!r}")
+            if as_read(phrase) != phrase:
+                raise ValueError(f"{phrase!r} can never match, since it is read as {as_read(phrase)!r}")
         return phrases
 
     @field_validator("trait")

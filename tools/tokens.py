@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]--\d]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--{_UNSPACED}]"
-_TOKEN = regex.compile(rf"(?V1){_UNSPACED}\p{{M}}*|{_LETTER}+(?:'{_LETTER}+)*|<[a-z][a-z0-9]*>|\.\.\.|\S")
+_WORD = rf"(?!\p{{M}}|\p{{Cf}}){_LETTER}+(?:'{_LETTER}+)*"
+_VISIBLE = r"[^\s\p{M}\p{Cc}\p{Cf}\p{Cs}]"
+_TOKEN = regex.compile(rf"(?V1){_UNSPACED}\p{{M}}*|{_WORD}|<[a-z][a-z0-9]*>|\.\.\.|{_VISIBLE}")
 _CHARACTER = regex.compile(rf"(?V1){_UNSPACED}\p{{M}}*")
 
-_TAG = regex.compile(r"<(/?)([a-z][a-z0-9]*)(?:\s[^<>=]{1,40}=[^<>]{0,500}|\s?/)?>")
+_TAG = regex.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?:\s[^<>=]{1,40}=[^<>]{0,500}|\s?/)?>")
 _ENTITY = regex.compile(r"&#?\w{2,8};")
 _URL = regex.compile(r"(?:https?://|www\.)[!#-;=?-~]+")
 _EMAIL = regex.compile(rf"(?V1)[{_LETTER}_.%+\-]{{1,64}}@[{_LETTER}\-]+(?:\.[{_LETTER}\-]+)+")
@@ -58,11 +60,11 @@ def split(text: str) -> list[str]:
 
     Addresses, handles and long numbers become `<email>`, `<url>`, `<handle>` and `<number>`, so no phrase can hold one.
     """
-    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'").replace("i\u0307", "i")
     if "<" in text:
         text = _TAG.sub(lambda tag: " " if tag[1] else f" <{tag[2]}> ", text)
     if "&" in text:
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]).lower(), text)
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'").replace("i\u0307", "i")
     if "://" in text or "www." in text:
         text = _URL.sub(" <url> ", text)
     if "@" in text:
