@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,6 +44,15 @@ class Dataset:
         """The same columns for some of the rows."""
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: cells[rows] for name, cells in columns.items() if isinstance(cells, np.ndarray)})  # type: ignore[arg-type]
+
+    def followed_by(self, other: Dataset) -> Dataset:
+        """These rows, then other rows of the same table. Only one of the two need be a race's sample."""
+        joined: dict[str, Any] = {"chance": None}
+        for field in fields(self):
+            ours, theirs = getattr(self, field.name), getattr(other, field.name)
+            if isinstance(ours, np.ndarray) and theirs is not None:
+                joined[field.name] = np.concatenate([ours, theirs])
+        return replace(self, **joined)
 
     def with_columns(self, numbers: Floats) -> Dataset:
         """The same rows with more numeric columns."""
