@@ -28,6 +28,11 @@ def prompt_of(body):
     return "".join(system), user
 
 
+def is_probe(body):
+    """Whether this is the request by which a transport tells a bad request from a broken endpoint."""
+    return prompt_of(body)[1].endswith('This is a connection check. Reply with {"ok": true}.')
+
+
 @dataclass
 class Failure(Exception):
     """An error response. Raise it from `answer`, or name it as a fault."""
@@ -103,7 +108,8 @@ class Completions:
         elif fault == "filtered":
             finish = "content_filter"
         else:
-            pieces = PIECES.findall("Sure! Here is {what you" if fault == "malformed" else self.answer(body))
+            content = '{"ok": true}' if is_probe(body) else self.answer(body)
+            pieces = PIECES.findall("Sure! Here is {what you" if fault == "malformed" else content)
             kept = len(pieces) // 2 if fault == "cut_off" else limit or len(pieces)
             message["content"], finish = "".join(pieces[:kept]), "length" if kept < len(pieces) else "stop"
             usage["output_tokens"] = min(kept, len(pieces))
