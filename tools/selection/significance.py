@@ -1,0 +1,82 @@
+"""The chance that noise would fit the residuals as well as a candidate does.
+
+It is a score test whose variance is, in every direction, the larger of two estimates. The observed one adds up squared
+residuals by unit of evidence, so that a few extreme rows or one much repeated text count as little. The expected one
+takes every row to be as noisy as the model says, so that a value in which a rare class happens not to occur does too.
+"""
+
+import numpy as np
+from scipy.linalg import eigh, null_space
+from scipy.sparse import csr_array
+from scipy.special import chdtrc
+
+from ..arrays import Floats, Ints
+from ..dataset import Dataset
+from .residuals import TINY, Residuals, renumbered
+
+FEWEST_ROWS = 5
+"""A rarer cell could prove nothing, and would only cost a degree of freedom."""
+
+
+class Evidence:
+    """A table's rows, sorted into units and texts."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._units = renumbered(data.unit)
+        self.count = int(self._units.max()) + 1
+        self._texts = renumbered(data.text)
+        self._pieces = renumbered(self._texts * self.count + self._units)
+        self._texts_span_units = self._pieces.max() > self._texts.max()
+
+    def p_value(self, residuals: Residuals, cells: Ints, context: Ints | None = None) -> float:
+        """Do the residuals differ between the cells? With a `context`, between the cells of one of its bins?"""
+        counts = np.bincount(cells)
+        kept = np.flatnonzero(counts >= FEWEST_ROWS)
+        bin_of = np.zeros(len(counts), dtype=np.int64)
+        if context is not None:
+            bin_of[cells] = context
+        bins = np.unique(bin_of[kept])[:, None] == bin_of[kept]
+        if len(kept) <= len(bins):
+            return 1.0
+        statistic, freedom = 0.0, 0
+        for pull, mass in _uncorrelated(residuals):
+            contrasts = null_space(bins * np.bincount(cells, mass)[kept])
+            found = contrasts.T @ np.bincount(cells, pull)[kept]
+            variance = contrasts.T @ self._variance(pull, mass, cells, kept) @ contrasts
+            share = min(float(found @ np.linalg.solve(variance, found)) / self.count, 1 - TINY)
+            # The variance includes the effect, so the statistic cannot pass the number of units: Bartlett undoes that.
+            statistic -= max(self.count - len(found) / 2 - 1, 0) * np.log1p(-share)
+            freedom += len(found)
+        return float(chdtrc(freedom, statistic)) if freedom else 1.0
+
+    def _variance(self, pull: Floats, mass: Floats, cells: Ints, kept: Ints) -> Floats:
+        def products(clusters: Ints, amounts: Floats) -> Floats:
+            if clusters.max() + 1 == len(clusters):
+                return np.diag(np.bincount(cells, amounts**2)[kept])
+            table = csr_array((amounts, (clusters, cells)))
+            return np.asarray((table.T @ table).toarray()[np.ix_(kept, kept)])
+
+        observed = products(self._units, pull)
+        if self._texts_span_units:
+            sizes, axes = np.linalg.eigh(products(self._texts, pull) - products(self._pieces, pull))
+            observed += (axes * np.maximum(sizes, 0)) @ axes.T
+
+        # Rows of a unit share part of their noise. In a ranked list that part is nil, as its residuals add up to zero.
+        unit_pull, unit_mass = np.bincount(self._units, pull), np.bincount(self._units, mass)
+        share = mass / unit_mass[self._units]
+        between = unit_pull @ unit_pull / mass.sum()
+        within = ((pull - share * unit_pull[self._units]) ** 2).sum() / max(mass @ (1 - share), TINY * mass.sum())
+        shared = products(self._units, np.sqrt(mass * share))
+        expected = between * shared + within * (np.diag(np.bincount(cells, mass)[kept]) - shared)
+        expected += np.eye(len(kept)) * 1e-7 * (pull @ pull)
+
+        ratios, axes = eigh(observed, expected)
+        back = expected @ axes
+        return np.asarray((back * np.maximum(ratios, 1)) @ back.T)
+
+
+def _uncorrelated(residuals: Residuals) -> list[tuple[Floats, Floats]]:
+    """The outputs turned so that each can be tested by itself. Classes' residuals add up to zero, so one falls away."""
+    sizes, axes = np.linalg.eigh(residuals.pull.T @ residuals.pull)
+    turned = [(residuals.pull @ axis, residuals.mass @ axis**2) for axis in axes.T[sizes > 1e-9 * sizes.max()]]
+    return [(pull / np.abs(pull).max(), np.maximum(mass / mass.mean(), TINY)) for pull, mass in turned]
