@@ -22,6 +22,7 @@ class Classification(Task):
     classes: tuple[Any, ...]
     coded: tuple[Any, ...]
     """The classes in the order of their codes."""
+    giveaway_share = 0.65
     scarce = "outside the commonest class"
 
     def encode(self, target: pd.Series[Any]) -> Floats:
