@@ -1,0 +1,76 @@
+"""JSON Lines: one object a line."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import limits
+from ..errors import InputError
+from .cells import typed, whole_characters
+from .decoding import find_encoding, read_blocks
+from .losses import Losses
+from .names import tidy_names
+from .options import ReadOptions
+
+
+class JsonLinesFile:
+    def __init__(self, path: Path, options: ReadOptions, losses: Losses) -> None:
+        self._path, self._losses = path, losses
+        self._encoding = options.encoding or find_encoding(path)
+        self.description = f"JSON Lines, {self._encoding}"
+        # A key may first come in the last line, and every chunk must have the same columns and types.
+        self._kinds: dict[str, set[type]] = {}
+        self.rows, skipped = 0, Losses()
+        for records in self._records(skipped):
+            self.rows += len(records)
+            for record in records:
+                for key, cell in record.items():
+                    too_big = type(cell) is int and cell.bit_length() > 63
+                    self._kinds.setdefault(key, set()).add(object if too_big else type(cell))
+            limits.check_columns(len(self._kinds))
+            if skipped.damaged > max(self.rows / 4, 10):
+                break
+        if not self._kinds or skipped.damaged > max(self.rows / 4, 10):
+            raise InputError(
+                f"{path.name} is not JSON Lines, which has one whole object on each line. "
+                "pandas writes it with to_json(path, orient='records', lines=True)."
+            )
+        self.columns = len(self._kinds)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        names = tidy_names(self._kinds)
+        for records in self._records(self._losses):
+            columns = [typed([_cell(row.get(key)) for row in records], kinds) for key, kinds in self._kinds.items()]
+            yield pd.DataFrame(dict(zip(names, columns, strict=True)))
+
+    def _records(self, losses: Losses) -> Iterator[list[dict[str, Any]]]:
+        number, rest = 0, ""
+        for block in chain(read_blocks(self._path, self._encoding, losses), ["\n"]):
+            *lines, rest = (rest + block).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+            records = []
+            for line in lines:
+                number += 1
+                limits.check_row(len(line), number)
+                if line.strip():
+                    if (record := _record(line)) is None:
+                        losses.skip_line(number)
+                    else:
+                        records.append(record)
+            limits.check_row(len(rest), number + 1)
+            yield records
+
+
+def _record(line: str) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _cell(cell: Any) -> Any:
+    return whole_characters(cell) if isinstance(cell, str) else cell
