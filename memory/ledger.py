@@ -27,7 +27,9 @@ def create_tables(database: Database) -> None:
         ) WITHOUT ROWID"""
     )
     database.execute(
-        "CREATE TABLE holds (key TEXT PRIMARY KEY, scope TEXT, iteration INTEGER, usd REAL, tokens INTEGER) WITHOUT ROWID"
+        """CREATE TABLE holds (
+            key TEXT PRIMARY KEY, scope TEXT, iteration INTEGER, usd REAL, tokens INTEGER
+        ) WITHOUT ROWID"""
     )
 
 

@@ -62,17 +62,25 @@ class Endpoint:
         self.identity = {"model": self.name, "settings": options}
 
         client = model.root_client if isinstance(model, BaseChatOpenAI) else None
-        self.client: openai.OpenAI | None = client if models.speaks_chat_completions(model) else None
-        """None if the model does not speak OpenAI's chat completions."""
+        self._client: openai.OpenAI | None = client if models.speaks_chat_completions(model) else None
         address = urlsplit(str(client.base_url if client else getattr(model, "base_url", None) or ""))
         host = address.netloc.rpartition("@")[2]
         self.url = f"{address.scheme}://{host}{address.path.rstrip('/')}" if host else None
         secrets = [value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr)]
         self._secrets = [secret for secret in (*secrets, address.password) if secret and len(secret) >= 4]
 
+    def openai_client(self) -> openai.OpenAI:
+        """The client for the Batch API, whose format only chat completions can be written in."""
+        if self._client is None:
+            raise InputError(
+                f"The batch and files transports need a model's name, or a ChatOpenAI or AzureChatOpenAI that uses "
+                f"chat completions. Send the requests of this {type(self._model).__name__} live."
+            )
+        return self._client
+
     def require_key(self) -> None:
         """Stop before any text is sent to OpenAI without a key. Other servers may need none."""
-        keyless = self.client is not None and self.client.api_key == models.NO_KEY
+        keyless = self._client is not None and self._client.api_key == models.NO_KEY
         if keyless and models.origin(self.url or "") == models.origin(models.OPENAI_URL):
             raise EndpointError(
                 f"{self.name} needs an OpenAI key. Set OPENAI_API_KEY or {models.key_variable(self.role)}, "
@@ -83,7 +91,7 @@ class Endpoint:
         """Send one request once. Any thread may call this."""
         try:
             with tracing_context(enabled=None if self._tracing else False):
-                outcome = self._complete(request, dialect) if self.client else self._invoke(request, dialect)
+                outcome = self._complete(request, dialect) if self._client else self._invoke(request, dialect)
         except Exception as error:
             outcome = read_exception(error)
         return self.scrubbed(outcome)
@@ -102,9 +110,9 @@ class Endpoint:
         words = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", re.sub(secrets, "[key]", outcome.detail))
         return replace(outcome, detail=words[:500].encode(errors="replace").decode())
 
-    def error(self, outcome: Outcome) -> EndpointError:
+    def error(self, outcome: Outcome, cause: str | None = None) -> EndpointError:
         key = f"{models.key_variable(self.role)} or OPENAI_API_KEY, or the key of a chat model that you passed"
-        cause = _CAUSES.get(outcome.kind, "failed.").format(key=key)
+        cause = cause or _CAUSES.get(outcome.kind, "failed.").format(key=key)
         return EndpointError(f"{self} {cause} ({self.scrubbed(outcome).detail})")
 
     def __str__(self) -> str:
@@ -112,7 +120,7 @@ class Endpoint:
 
     def _complete(self, request: Request, dialect: Dialect) -> Outcome:
         model, body = self._model, dialect.body(request)
-        assert self.client is not None and isinstance(model, BaseChatOpenAI)
+        assert self._client is not None and isinstance(model, BaseChatOpenAI)
         watched = self._tracing or model.callbacks or model.rate_limiter or model.model_kwargs
         if watched or type(model) not in (ChatOpenAI, AzureChatOpenAI):
             # As `extra_body`, a format does not switch on the client's parsing, which raises on a cut-off reply.
@@ -120,7 +128,7 @@ class Endpoint:
             message = model.invoke(messages, extra_body=dict.fromkeys(dialect.lacks, openai.omit) | body)
             return read_message(message, message.text, request, self.name)
         # With nobody to notify, the model's own client sends the same bytes for a fraction of the CPU time.
-        content = self.client.post("/chat/completions", body=body, cast_to=bytes)
+        content = self._client.post("/chat/completions", body=body, cast_to=bytes)
         try:
             completion = json.loads(content)
         except ValueError:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from ..settings import Price, Settings
 
-FREE = Price(input=0, output=0)
+FREE = Price(input=0, output=0, cached=0, cache_write=0)
 _BATCH_SHARE = 0.5
 
 
