@@ -11,7 +11,7 @@ _TINY = 1e-12
 
 
 class Evidence:
-    """Adding `scores` to the model's own gains `2 * pull @ scores - scores @ weigh(scores)`, in units of chi-squared.
+    """Judges scores that might be added to the model's own, in units of chi-squared.
 
     The rows of a block share an effect that no rule is credited with: a unit's, as large as the residuals show it to
     be, or a ranked list's, without limit. So a headline shown a million times is not a million pieces of evidence.
@@ -43,17 +43,24 @@ class Evidence:
         """The evidence of some whole blocks."""
         return Evidence(self._gradient[rows], self.curvature[rows], self.blocks[rows], self._shared)
 
-    def without(self, scores: Floats) -> Evidence:
-        """What would be left to explain once the model had these scores."""
-        return Evidence(self._gradient - self.curvature * scores, self.curvature, self.blocks, self._shared)
+    def beyond(self, scores: Floats) -> Evidence:
+        """What would be left to explain once the model had the best multiple of these scores."""
+        fitted = (scores - scores.mean()) * self.slopes(scores[:, None])
+        return Evidence(self._gradient - self.curvature * fitted, self.curvature, self.blocks, self._shared)
 
     def weigh(self, scores: Floats) -> Floats:
         """The pull that these scores would answer."""
         return self._centred(self.curvature * scores)
 
-    def slope(self, scores: Floats) -> float:
-        """The best multiple of these scores to add."""
-        return float(self.pull @ scores / max(scores @ self.weigh(scores), _TINY))
+    def gain(self, scores: Floats) -> float:
+        """What the model would gain by adding these scores."""
+        return float(2 * self.pull @ scores - scores @ self.weigh(scores))
+
+    def slopes(self, columns: Floats) -> Floats:
+        """The best multiples of these columns to add together."""
+        overlaps = np.array([self.weigh(column) for column in columns.T]) @ columns
+        slopes: Floats = np.linalg.pinv(overlaps, 1e-10) @ (self.pull @ columns)
+        return slopes
 
     def strength(self, scores: Floats) -> float:
         """How far the residuals follow these scores, in standard errors."""

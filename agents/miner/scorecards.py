@@ -1,120 +1,103 @@
-"""Phrase lists: a ridge regression on every phrase, boiled down to a few short lists with whole points."""
+"""Boils the effects of thousands of phrases down to a few short lists with whole points."""
+
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, cg
 
 from ...tools.arrays import Floats, Ints, Mask
-from ...tools.rules import MAX_PHRASES
+from ...tools.rules import MAX_PHRASES, MAX_POINTS
+from .effects import K
 from .evidence import Evidence
+from .reading import Reading
 
-Scorecard = dict[int, int]
-"""Points by the phrase's column, the most telling phrase first."""
+Scorecard = dict[str, int]
+"""Points by phrase, the phrase that moves the most texts the furthest first."""
 
-K = dict(
-    power=0.25,
-    short=1500,
-    pts=3,
-    adapt=1,
-    direct=0,
-    lam=1.0,
-    cards=8,
-    topics=0,
-    refine=1,
-    bins=10,
-    stems=1,
-    minshare=0.01,
-)
+_SHORTLIST = 1500
 
 
-def fit_effects(matrix: csr_array, evidence: Evidence, prior: Floats, check: Mask) -> tuple[Floats, Floats, float]:
-    """Each phrase's effect, its prior variance, and how well such effects predict the `check` rows when fitted without."""
-    train, test = evidence.take(~check), evidence.take(check)
-    train_matrix, test_matrix = matrix[~check], matrix[check]
-    prior = prior * len(check) / (prior @ evidence.spreads(matrix))
-    best, effects, chosen = -np.inf, np.zeros(matrix.shape[1]), 0.0
-    for signal in 0.01 * 3.0 ** np.arange(6):
-        trial = _ridge(train_matrix, train, signal * prior, effects)
-        scores = test_matrix @ trial
-        gain = 2 * test.pull @ scores - scores @ test.weigh(scores)
-        if gain <= best:
-            break
-        best, effects, chosen = gain, trial, signal
-    strength = test.strength(test_matrix @ effects)
-    prior = prior * chosen
-    effects = _ridge(matrix, evidence, prior, effects)
-    for _ in range(K["adapt"]):
-        size = np.abs(effects) / np.sqrt(prior)
-        spreads = evidence.spreads(matrix)
-        new = prior * size
-        prior = new * (prior @ spreads) / (new @ spreads) + 1e-12 * prior
-        effects = _ridge(matrix, evidence, prior, effects)
-    return effects, prior, strength
+class Scorecards:
+    """Finds lists whose scores add up to about what all the effects do.
 
+    They follow the regression rather than the residuals, since it has already pooled words that go together.
+    """
 
-def _ridge(matrix: csr_array, evidence: Evidence, prior: Floats, start: Floats) -> Floats:
-    scale, transposed = np.sqrt(prior), matrix.T
+    def __init__(
+        self, reading: Reading, evidence: Evidence, effects: Floats, chosen: Sequence[Mapping[str, int]]
+    ) -> None:
+        wanted = evidence.weigh(reading.matrix @ effects) @ reading.matrix
+        held = [reading.columns[phrase] for card in chosen for phrase in card if phrase in reading.columns]
+        columns = np.union1d(np.argsort(-wanted * effects, kind="stable")[:_SHORTLIST], np.array(held, dtype=int))
+        self._phrases = [reading.phrases[column] for column in columns]
+        self._signs = np.sign(effects[columns])
+        self._wanted: Floats = wanted[columns]
+        self._overlaps = evidence.overlaps(reading.matrix[:, columns])
+        # As if each phrase were also in some texts that say nothing, which holds rare ones back.
+        self._overlaps[np.diag_indices(len(columns))] += K["pen"] * evidence.curvature.mean()
+        self._chosen = [np.array([card.get(phrase, 0.0) for phrase in self._phrases], dtype=float) for card in chosen]
 
-    def normal(units: Floats) -> Floats:
-        return units + scale * (transposed @ evidence.weigh(matrix @ (scale * units)))
+    def additions(self, most: int) -> Iterator[Scorecard]:
+        """Lists of other phrases than the chosen lists have, the strongest first, while they are worth a try."""
+        lists = list(self._chosen)
+        for _ in range(most):
+            points, gain = self._best_beside(lists)
+            if gain < K["gate"]:
+                return
+            lists.append(points)
+            yield self._card(points)
 
-    shape = (len(prior), len(prior))
-    units, _ = cg(
-        LinearOperator(shape, normal, dtype=float),
-        scale * (transposed @ evidence.pull),
-        start / scale,
-        rtol=0.01,
-        maxiter=30,
-    )
-    return scale * units
+    def revisions(self) -> Iterator[Scorecard]:
+        """Better versions of the chosen lists."""
+        for position, old in enumerate(self._chosen):
+            others = self._chosen[:position] + self._chosen[position + 1 :]
+            points, gain = self._best_beside(others)
+            old_gain = self._gain(old, self._left_by(others))
+            if gain - old_gain > K["rev"] + 0.05 * old_gain and np.count_nonzero(
+                points * old
+            ) > 0.25 * np.count_nonzero(old):
+                yield self._card(points)
 
+    def _left_by(self, lists: Sequence[Floats]) -> Floats:
+        if not lists:
+            return self._wanted
+        points = np.column_stack(lists)
+        overlaps = self._overlaps @ points
+        left: Floats = self._wanted - overlaps @ np.linalg.lstsq(points.T @ overlaps, self._wanted @ points)[0]
+        return left
 
-def boil_down(matrix: csr_array, evidence: Evidence, effects: Floats, count: int) -> list[Scorecard]:
-    """Lists of different phrases whose scores add up to about what all the effects do, the strongest list first."""
-    spreads = evidence.spreads(matrix)
-    wanted = evidence.weigh(matrix @ effects) @ matrix
-    shortlist = np.argsort(-wanted * effects, kind="stable")[: K["short"]]
-    overlaps = evidence.overlaps(matrix[:, shortlist])
-    wanted, free = wanted[shortlist], np.ones(len(shortlist), dtype=bool)
-    signs = np.sign(effects[shortlist])
-    cards = []
-    for _ in range(count):
-        chosen = _pursue(overlaps, wanted, signs * free)
-        if len(chosen) < 2:
-            break
-        among = overlaps[np.ix_(chosen, chosen)]
-        weights = np.linalg.solve(among + np.diag(0.05 * among.diagonal()), wanted[chosen])
-        points = _whole_points(weights, among, wanted[chosen])
-        wanted = wanted - K["lam"] * overlaps[:, chosen] @ points * (points @ wanted[chosen]) / (
-            points @ among @ points
-        )
-        free[chosen[points != 0]] = False
-        order = np.argsort(-(points**2) * among.diagonal(), kind="stable")
-        cards.append({int(shortlist[chosen[each]]): int(points[each]) for each in order if points[each]})
-    return cards
+    def _best_beside(self, lists: Sequence[Floats]) -> tuple[Floats, float]:
+        wanted = self._left_by(lists)
+        picked = self._pursue(wanted, ~np.any([np.zeros(len(wanted)), *lists], axis=0))
+        points = np.zeros(len(wanted))
+        if len(picked):
+            overlaps = self._overlaps[np.ix_(picked, picked)]
+            weights = np.linalg.solve(overlaps, wanted[picked])
+            steps = np.abs(weights).max() / np.arange(1, 4 * MAX_POINTS, 0.5)
+            options = np.clip(np.round(weights / steps[:, None]), -MAX_POINTS, MAX_POINTS)
+            fits = options @ wanted[picked] / np.sqrt(((options @ overlaps) * options).sum(axis=1))
+            # Small numbers are easier to check, so take the coarsest points that are about as good as any.
+            points[picked] = options[np.argmax(fits >= 0.995 * fits.max())]
+        return points, self._gain(points, wanted)
 
+    def _pursue(self, wanted: Floats, free: Mask) -> Ints:
+        """Forward selection by least squares, of phrases that count the way of their own effect and repeat no other."""
+        left, whole = wanted.copy(), self._overlaps.diagonal()
+        spreads, basis = whole.copy(), np.zeros((MAX_PHRASES, len(wanted)))
+        picked: list[int] = []
+        for step in range(MAX_PHRASES):
+            open_ = free & (left * self._signs > 0) & (spreads > 0.5 * whole)
+            if not open_.any():
+                break
+            best = int(np.where(open_, left**2 / np.maximum(spreads, 0.5 * whole), -1).argmax())
+            picked.append(best)
+            basis[step] = (self._overlaps[best] - basis[:, best] @ basis) / spreads[best] ** 0.5
+            left -= basis[step] * left[best] / spreads[best] ** 0.5
+            spreads -= basis[step] ** 2
+        return np.array(picked, dtype=np.int64)
 
-def _pursue(overlaps: Floats, wanted: Floats, signs: Floats) -> Ints:
-    """Forward selection by least squares, of phrases that count in the direction of their own effect."""
-    left, spreads = wanted.copy(), overlaps.diagonal() * 1.05
-    basis = np.zeros((MAX_PHRASES, len(wanted)))
-    chosen: list[int] = []
-    for step in range(MAX_PHRASES):
-        gains = np.where(
-            (left * signs > 0) & (spreads > 0.5 * overlaps.diagonal()), left**2 / np.maximum(spreads, 1e-12), 0
-        )
-        gains[chosen] = 0
-        best = int(gains.argmax())
-        if gains[best] <= 0:
-            break
-        chosen.append(best)
-        basis[step] = (overlaps[best] - basis[:, best] @ basis) / spreads[best] ** 0.5
-        left -= basis[step] * left[best] / spreads[best] ** 0.5
-        spreads -= basis[step] ** 2
-    return np.array(chosen, dtype=np.int64)
+    def _gain(self, points: Floats, wanted: Floats) -> float:
+        return float((points @ wanted) ** 2 / (points @ self._overlaps @ points)) if points.any() else 0.0
 
-
-def _whole_points(weights: Floats, overlaps: Floats, wanted: Floats) -> Floats:
-    steps = np.abs(weights).max() / np.geomspace(1, 20, 25)
-    options = [np.clip(np.round(weights / step), -K["pts"], K["pts"]) for step in steps]
-    return max(options, key=lambda points: points @ wanted / max(points @ overlaps @ points, 1e-12) ** 0.5)
+    def _card(self, points: Floats) -> Scorecard:
+        order = np.argsort(-(points**2) * self._overlaps.diagonal(), kind="stable")
+        return {self._phrases[each]: int(points[each]) for each in order if points[each]}

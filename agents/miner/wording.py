@@ -1,61 +1,127 @@
-"""Turns a mined score into a definition that a person can check: cuts, a name, named values and the rule in words."""
+"""Turns a mined score into a definition that a person can check: a name, named values and the rule in words."""
 
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ...tools.arrays import Floats
 from ...tools.definitions import FeatureDefinition
+from ...tools.phrases import is_stem
 from ...tools.rules import Rule
+from ...tools.tokens import is_unspaced, unjoin
 from ...tools.traits import TRAITS
+from .cuts import choose_cuts
+from .effects import K
 
-_MOST_VALUES = 10
-_DEGREES = {
-    1: [""],
-    2: ["", "strongly"],
-    3: ["slightly", "", "strongly"],
-    4: ["slightly", "", "strongly", "very strongly"],
-    5: ["barely", "slightly", "", "strongly", "very strongly"],
-}
+_DEGREES = ("slightly", "clearly", "strongly")
+_COMMON = 0.2
+"""A word in more than this share of the texts is taken for grammar, whatever the language."""
 
 
 def trait_definition(trait: str, measures: Floats) -> FeatureDefinition:
-    """Cut a trait into ranges."""
-    cuts = choose_cuts(np.log1p(measures), measures, 8)
-    unit = TRAITS[trait].unit
-    values = [f"{span} {unit}" for span in _spans(cuts)]
+    """A trait of form, cut into ranges."""
+    cuts = choose_cuts(measures, np.log1p(measures), 8)
+    values = _amounts(cuts, TRAITS[trait].unit)
     rule = Rule(trait=trait, cuts=tuple(cuts))
     return FeatureDefinition(name=trait, values=values, description=f"{TRAITS[trait].what}.", rule=rule)
 
 
-def list_definition(points: Mapping[str, int], scores: Floats, direction: tuple[str, str]) -> FeatureDefinition:
-    """Cut a list's score into degrees."""
-    cuts = choose_cuts(scores, scores, _MOST_VALUES)
-    name = "_".join(re.findall(r"[^\W_]+", "says " + " ".join(list(points)[:3])))[:60].strip("_")
+def topic_definition(words: Sequence[str], scores: Floats) -> FeatureDefinition:
+    """How many of a topic's words a text has."""
+    cuts = choose_cuts(scores, scores, 5)
+    return FeatureDefinition(
+        name=_name("topic", _keywords(words, 3) or "words"),
+        values=_amounts(cuts, "word"),
+        description=f"How many of these words the text has{_stem_note(words)}: {_quoted(words)}.",
+        rule=Rule(phrases=dict.fromkeys(words, 1), cuts=tuple(cuts)),
+    )
+
+
+def list_definition(
+    points: Mapping[str, int], scores: Floats, direction: tuple[str, str], shares: Mapping[str, float]
+) -> FeatureDefinition:
+    """How far a text leans to one side of a list. Each side goes by the name of its most telling phrase."""
+    cuts = choose_cuts(scores, scores, K["values"])
+    against, towards = (
+        sorted(
+            (phrase for phrase in points if points[phrase] * sign > 0),
+            key=lambda phrase: (not is_telling(phrase, shares[phrase]), -abs(points[phrase]) * shares[phrase] ** 0.3),
+        )
+        for sign in (-1, 1)
+    )
+    sides = [keywords for side in (towards, against) if (keywords := _keywords(side, 2))]
+    name = _name(sides[0], "vs", sides[1]) if len(sides) == 2 else _name("says", *sides or ["phrases"])
+    parts = [f"Adds up points for the phrases that the text has, each counted once{_stem_note(points)}."]
+    for side, leaning in ((towards, direction[1]), (against, direction[0])):
+        levels = sorted({points[phrase] for phrase in side}, key=abs, reverse=True)
+        tiers = [f"{level:+d} {_quoted(phrase for phrase in side if points[phrase] == level)}" for level in levels]
+        parts += [f"Towards {leaning[:200]}: {'; '.join(tiers)}."] if side else []
+    values = _leanings(cuts, against, towards)
     rule = Rule(phrases=dict(points), cuts=tuple(cuts))
-    return FeatureDefinition(name=name, values=_spans(cuts), description=str(points), rule=rule)
+    return FeatureDefinition(name=name, values=values, description=" ".join(parts), rule=rule)
 
 
-def choose_cuts(positions: Floats, scores: Floats, most: int) -> list[int]:
-    """The cuts of whole scores that lose the least of their `positions`, with no value too rare to learn from."""
-    levels, first, counts = np.unique(scores, return_index=True, return_counts=True)
-    sizes, sums = np.r_[0, counts.cumsum()], np.r_[0, (counts * positions[first]).cumsum()]
-    edges = np.unique(sizes.searchsorted(np.linspace(0, len(scores), 200)))
-    size, total = sizes[edges] - sizes[edges, None], sums[edges] - sums[edges, None]
-    worth = np.where(size >= min(max(20, 0.01 * len(scores)), 200), total**2 / np.maximum(size, 1), -np.inf)
-    best, paths = worth[0], [[] for _ in edges]
-    found = []
-    for _ in range(most - 1):
-        options = best[:, None] + worth
-        best, paths = options.max(axis=0), [[*paths[start], start] for start in options.argmax(axis=0)]
-        if best[-1] > -np.inf:
-            found = paths[-1]
-    cuts = [int(levels[edges[edge] - 1]) for edge in found] or [int(levels[0])]
-    return cuts if len(cuts) > 1 else [cuts[0], cuts[0] + 1]
+def is_telling(phrase: str, share: float) -> bool:
+    """Whether a phrase says something when it is read alone, as punctuation and the small words of grammar do not."""
+    tokens = unjoin(phrase.removesuffix("*"))
+    if share > _COMMON or not all(token[0].isalnum() for token in tokens) or not tokens:
+        return False
+    return len(tokens) > 1 if is_unspaced(tokens[0]) else max(map(len, tokens)) > 3
 
 
-def _spans(cuts: list[int]) -> list[str]:
+def _leanings(cuts: Sequence[int], against: Sequence[str], towards: Sequence[str]) -> list[str]:
+    spans = _spans(cuts)
+    middle = int(np.searchsorted(cuts, 0))
+    values = []
+    for position, span in enumerate(spans):
+        side, steps = (against, middle) if position < middle else (towards, len(cuts) - middle)
+        if position == middle or not side:
+            values.append(f"neutral ({span})")
+        else:
+            degree = _DEGREES[int(len(_DEGREES) * (abs(position - middle) - 0.5) / steps)]
+            values.append(f'{degree} "{side[0].removesuffix("*") or side[0]}" ({span})')
+    return values
+
+
+def _spans(cuts: Sequence[int]) -> list[str]:
     between = [str(high) if high == low + 1 else f"{low + 1} to {high}" for low, high in pairwise(cuts)]
     return [f"{cuts[0]} or less", *between, f"{cuts[-1] + 1} or more"]
+
+
+def _amounts(cuts: Sequence[int], unit: str) -> list[str]:
+    """Name ranges of counts of a unit, which is given in the singular, or of a percentage."""
+
+    def amount(span: str) -> str:
+        return f"{span}%" if unit == "%" else f"{span} {unit}{'' if span == '1' else 's'}"
+
+    first = "none" if cuts[0] == 0 else f"up to {amount(str(cuts[0]))}"
+    return [first, *map(amount, _spans(cuts)[1:-1]), f"over {amount(str(cuts[-1]))}"]
+
+
+def _keywords(phrases: Iterable[str], count: int) -> str:
+    """The first few phrases that can go into a name and share no word."""
+    picked: list[list[str]] = []
+    for phrase in phrases:
+        plain = phrase.replace("'", "")
+        words = re.findall(r"[^\W_]+", plain)
+        whole = not any(unicodedata.category(character).startswith("M") for character in plain)
+        repeats = {word[:4] for word in words} & {word[:4] for each in picked for word in each}
+        if words and whole and not repeats and len(plain) <= 18:
+            picked.append(words)
+    return "_".join(word for words in picked[:count] for word in words)
+
+
+def _name(*parts: str) -> str:
+    name = "_".join(parts)
+    return (name if name[0].isalpha() else f"says_{name}")[:70].rstrip("_")
+
+
+def _stem_note(phrases: Iterable[str]) -> str:
+    return " (* stands for any ending)" if any(map(is_stem, phrases)) else ""
+
+
+def _quoted(phrases: Iterable[str]) -> str:
+    return ", ".join(f'"{phrase}"' for phrase in phrases)

@@ -1,0 +1,66 @@
+"""What the Miner knows of the learning texts before it sees any residual. It is worked out once for a search."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...tools.arrays import Floats, Ints, Mask
+from ...tools.definitions import is_banned
+from ...tools.phrases import MIN_TEXTS, as_read, count_phrases
+from ...tools.rules import Corpus
+from ...tools.seeds import generator
+from .topics import find_topics
+
+MAX_CHARACTERS = 10_000_000
+_LONGEST_PHRASE = 40
+
+
+class Reading:
+    """The phrases, topics and traits of the learning rows, or of as many whole units as `MAX_CHARACTERS` allows."""
+
+    def __init__(self, texts: Sequence[str], units: Ints, banned: Sequence[str], seed: int) -> None:
+        self._seed = seed
+        units = np.unique(units, return_inverse=True)[1]
+        queue = generator(seed, "miner").permutation(units.max() + 1)[units]
+        order = np.argsort(queue, kind="stable")
+        lengths = np.array([len(texts[row]) for row in order])
+        self.rows: Ints = np.sort(order[lengths.cumsum() - lengths < MAX_CHARACTERS])
+        self.check: Mask = queue[self.rows] % 4 == 0
+        """The rows that try out what was fitted on the others."""
+        self.corpus = Corpus([texts[row] for row in self.rows])
+
+        counts = count_phrases(self.corpus.texts, stems=True)
+        by_unit = csr_array((np.ones(len(self.rows)), (units[self.rows], np.arange(len(self.rows))))) @ counts.matrix
+        usable = [
+            column
+            for column in np.flatnonzero((by_unit > 0).sum(axis=0) >= MIN_TEXTS)
+            if _is_usable(counts.phrases[column], banned)
+        ]
+        self.phrases = [counts.phrases[column] for column in usable]
+        self.matrix: csr_array = counts.matrix[:, usable]
+        self.columns = {phrase: column for column, phrase in enumerate(self.phrases)}
+        self.shares: dict[str, float] = dict(zip(self.phrases, self.matrix.mean(axis=0), strict=True))
+        self._by_phrase = self.matrix.tocsc()
+
+    @cached_property
+    def topics(self) -> list[list[str]]:
+        """Words that occur together, the most central first."""
+        return find_topics(self.phrases, self.matrix, self._seed)
+
+    def scores(self, points: Mapping[str, int]) -> Floats:
+        """Each row's score on a list, leaving out any phrase that is rare here."""
+        known = {self.columns[phrase]: each for phrase, each in points.items() if phrase in self.columns}
+        scores: Floats = self._by_phrase[:, list(known)] @ np.array(list(known.values()), dtype=float)
+        return scores
+
+    def trait(self, name: str) -> Floats:
+        """Each row's measure, on a scale where a few huge ones do not outweigh the rest."""
+        return np.log1p(self.corpus.trait(name))
+
+
+def _is_usable(phrase: str, banned: Sequence[str]) -> bool:
+    if len(phrase) > _LONGEST_PHRASE or (not phrase.isascii() and as_read(phrase) != phrase):
+        return False
+    return not (banned and is_banned(phrase.replace(" ", "_"), banned))
