@@ -80,7 +80,8 @@ class Pool:
 
     def scores(self, merits: Floats) -> Floats:
         """Each column's merit as a fall in the mean loss, which compares between samples of different sizes."""
-        return np.asarray(self.by_column(merits) * self.baseline.residuals.noise.mean() / 2 / self.data.weight.sum())
+        noise = float(np.mean(self.baseline.residuals.noise))
+        return self.by_column(merits) * (noise / 2 / len(self.data))
 
     def _crossings(self) -> list[tuple[int, Bins]]:
         if not self.contexts:
