@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..tools.definitions import FeatureDefinition
-from ..tools.llm.tokens import count_tokens
-from ..tools.masking import TextView, cut
+from ..tools.extraction.sizes import cut, room_for
+from ..tools.masking import TextView
 from .protocols import Brief
 
 _HEADING_TOKENS = 16
@@ -24,13 +24,13 @@ class _Section:
     separator: str = "\n"
 
     def tokens(self) -> int:
-        return sum(count_tokens(line + self.separator) for line in self.lines) + _HEADING_TOKENS
+        return sum(room_for(line + self.separator) for line in self.lines) + _HEADING_TOKENS
 
     def within(self, room: int) -> str:
         room -= _HEADING_TOKENS
         kept: list[str] = []
         for line in self.lines:
-            tokens = count_tokens(line + self.separator)
+            tokens = room_for(line + self.separator)
             if tokens > room:
                 if not kept and room > 0:
                     kept.append(cut(line, len(line), room))
@@ -73,7 +73,7 @@ def write_brief(
     ]
     closing = f"This is iteration {brief.iteration}. Propose {count} new features."
     sections = [each for each in sections if each.lines]
-    rooms = _share_out(sections, tokens - count_tokens(closing))
+    rooms = _share_out(sections, tokens - room_for(closing))
     return "".join(each.within(room) for each, room in zip(sections, rooms, strict=True)) + closing
 
 

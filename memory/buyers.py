@@ -1,9 +1,10 @@
 """Buys the labels that an order lacks, from a plug-in or from a model, and stores each answer as it arrives."""
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, takewhile
+from itertools import chain, compress, takewhile
 
 import numpy as np
 
@@ -61,9 +62,8 @@ class PluginBuyer:
                     to_come = len(rows) - done - len(chunk)
                     so_far = failed[np.ix_(rows[: done + len(chunk)], columns)].sum() / (done + len(chunk))
                     self._check(order, failed, failed.sum() + so_far * to_come)
-        for column in np.flatnonzero(failed.any(axis=0)):
-            rows = np.flatnonzero(failed[:, column])
-            self._failed.setdefault(keys[column], set()).update(order.keys[row] for row in rows)
+        for column in np.flatnonzero(failed.any(axis=0)).tolist():
+            self._failed.setdefault(keys[column], set()).update(compress(order.keys, failed[:, column]))
         return failed
 
     def _check(self, order: Order, failed: Mask, expected: float) -> None:
@@ -98,6 +98,8 @@ class ModelBuyer:
         self._extractor = extractor
         # Only a queue needs its setbacks to outlive the process. Otherwise a later call tries a failed label again.
         self._setbacks = stock.cache if extractor.queued else LabelCache(None)
+        if not extractor.queued:
+            weakref.finalize(self, self._setbacks.close)
         self._causes: Counter[str] = Counter()
 
     def buy(self, order: Order, advance: Advance, pack: Pack | None = None) -> Mask:

@@ -121,14 +121,15 @@ class Labeller:
         keys = self._keys_of(texts)
         distinct = dict(zip(keys, texts, strict=True))
         distinct.pop(_BLANK, None)
-        asked = {definitions[column]: None for column in columns}
-        found = get(self._order(distinct, list(asked)))
+        names = [definitions[column].key for column in columns]
+        asked = {name: definitions[column] for name, column in zip(names, columns, strict=True)}
+        found = get(self._order(distinct, list(asked.values())))
         # The last row stands for the blank texts.
         found = np.vstack([found, np.full((1, len(asked)), MISSING, dtype=np.int8)])
         row_of = dict(zip([*distinct, _BLANK], range(len(found)), strict=True))
-        column_of = {definition: column for column, definition in enumerate(asked)}
+        column_of = {name: column for column, name in enumerate(asked)}
         found = found[[row_of[key] for key in keys]]
-        labels[:, columns] = found[:, [column_of[definitions[column]] for column in columns]]
+        labels[:, columns] = found[:, [column_of[name] for name in names]]
         return labels
 
     def _order(self, texts: dict[str, str], definitions: list[FeatureDefinition], wanted: Mask | None = None) -> Order:
@@ -191,7 +192,7 @@ class Labeller:
         return [text for key, text in distinct.items() if key != _BLANK][:most]
 
     def _keys_of(self, texts: list[str]) -> list[str]:
-        """A text is keyed as the extractor gets it, so a change of the masking or the cut renews just what it alters."""
+        """A text is keyed as the extractor gets it, so a new masker or cut renews only the texts that it alters."""
         known = self._keys
         new = {text: self._key_of(text) for text in dict.fromkeys(texts) if text not in known}
         keys = [known[text] if text in known else new[text] for text in texts]

@@ -76,7 +76,7 @@ class LabelCache:
         if ids.all():
             return ids
         with self._writing():
-            new = sorted({texts[row] for row in np.flatnonzero(self._find(texts) == _UNKNOWN)})
+            new = sorted({texts[row] for row in np.flatnonzero(self._find(texts) == _UNKNOWN).tolist()})
             last = self.fact("texts") or 0
             rows = ((bytes.fromhex(key), number) for number, key in enumerate(new, last + 1))
             self._database.conn.executemany("INSERT INTO texts VALUES (?, ?)", rows)
@@ -193,7 +193,7 @@ class LabelCache:
 
     def _append(self, shelf: Shelf, ids: Ints, definitions: Sequence[str], labels: Labels, run: str | None) -> None:
         given = labels != MISSING
-        rows, columns = given.any(axis=1), np.flatnonzero(given.any(axis=0))
+        rows, columns = given.any(axis=1), np.flatnonzero(given.any(axis=0)).tolist()
         if not rows.any():
             return
         ids, definitions = ids[rows], [definitions[column] for column in columns]

@@ -10,17 +10,15 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from .errors import InputError
-from .llm.tokens import count_tokens
+from .extraction.sizes import cut
 from .settings import Settings
 
 Masker: TypeAlias = Callable[[str], str]
 
-GAP = " [...] "
-
 # Chinese and Japanese put no space before an address, so their letters count only if the address has no others.
 _LETTER = r"0-9A-Za-z\u00c0-\u1fff"
 _EMAIL = re.compile(
-    rf"(?:[{_LETTER}._%+'-]{{1,64}}|\w{{1,16}})(?:@|＠|%40|&#64;| ?[\[(]at[\])] ?)"
+    rf"(?:[{_LETTER}._%+'-]{{1,64}}|[^\W_{_LETTER}]{{1,16}})(?:@|＠|%40|&#64;| ?[\[(]at[\])] ?)"
     rf"(?:[{_LETTER}-]{{1,63}}(?:\.| ?[\[(]dot[\])] ?)){{1,8}}[A-Za-z\u00c0-\u1fff]{{2,24}}"
 )
 _AT_SIGNS = ("@", "＠", "%40", "&#64;", "[at]", "(at)")
@@ -47,11 +45,12 @@ _ANNOUNCED = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _DAY, _YEAR = r"(?:[0-2]?\d|3[01])", r"(?:1[5-9]|20)\d\d"
+_DATE = rf"(?:{_YEAR}[-/.]{_DAY}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d))"
 _NUMBER = re.compile(
     rf"""(?P<ordinary>
-        (?:{_YEAR}[-/.]{_DAY}[-/.]{_DAY} | {_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d))(?![-/.]?\d)  # dates
-      | \d\d?(?::\d\d){{1,2}}(?:\.\d+)?(?!\d)                                                   # times
-      | [$€£¥₹][ ]?\d{{1,12}}(?:[.,]\d+|[ ]\d{{3}}(?![-.]?\d|[ ]\d{{4}}))*(?:-\d+(?![-.]?\d))?(?!\d)  # prices
+        {_DATE}(?:-{_DATE})?(?![-/.]?\d)
+      | \d\d?(?::\d\d){{1,2}}(?:\.\d+)?(?!\d)                       # times
+      | [$€£¥₹]\d{{1,12}}(?:[.,]\d+)*(?:-\d+(?![-.]?\d))?(?!\d)     # prices
       | \d{{1,3}}(?:[., ]\d{{3}})+(?:[.,]\d\d)?[ ]?(?:[€£]|(?:eur|euros?|usd|dollars|kr)\b)
     )
     | [+(]{{0,2}}\d(?:(?:[ \t\u00a0\u202f]?[-\u2010-\u2015./_()]?[ \u00a0]?|\)-)\d)*""",
@@ -73,11 +72,13 @@ def mask(text: str) -> str:
     """Replace e-mail addresses, IP addresses, and phone, card, account and ID numbers by placeholders."""
     if any(sign in text for sign in _AT_SIGNS):
         text = _EMAIL.sub("[email]", text)
-    if len(_DIGIT.findall(text)) < 4:
-        return text
-    text = _IPV4.sub("[ip]", text)
-    if text.count(":") > 1:
+    digits = len(_DIGIT.findall(text))
+    if digits >= 4:
+        text = _IPV4.sub("[ip]", text)
+    if "::" in text or text.count(":") >= 7:
         text = _IPV6.sub(_mask_address, text)
+    if digits < 4:
+        return text
     text = _LETTERED_ID.sub("[number]", text)
     return _ANNOUNCED.sub(r"\1[number]", _NUMBER.sub(_mask_number, text))
 
@@ -87,8 +88,8 @@ def _mask_address(match: re.Match[str]) -> str:
         ipaddress.IPv6Address(match[0])
     except ValueError:
         return match[0]
-    # A slice such as 1::2 is a valid address too.
-    return "[ip]" if len(match[0]) > 6 else match[0]
+    # A slice such as 1::2 and a name such as Face::add are valid addresses too.
+    return "[ip]" if len(match[0]) > 6 and _DIGIT.search(match[0]) else match[0]
 
 
 def _mask_number(match: re.Match[str]) -> str:
@@ -100,16 +101,6 @@ def _mask_number(match: re.Match[str]) -> str:
     if not private or _HARMLESS.fullmatch(number):
         return match[0]
     return "([number]" if match[0].count("(") > match[0].count(")") else "[number]"
-
-
-def cut(text: str, chars: int, tokens: int) -> str:
-    """Keep the start and the end of a text that has more characters or tokens than these."""
-    shown = text
-    while len(shown) > len(GAP) and (len(shown) > chars or (2 * len(shown) > tokens and count_tokens(shown) > tokens)):
-        kept = max(0, min(chars, len(shown) * tokens // max(count_tokens(shown), 1)) - len(GAP))
-        end = kept // 4
-        shown = text[: kept - end] + GAP + text[len(text) - end :]
-    return shown
 
 
 class TextView:

@@ -12,7 +12,8 @@ from functools import lru_cache
 
 import pandas as pd
 
-from featloom.tools.masking import GAP, mask
+from featloom.tools.extraction.sizes import GAP
+from featloom.tools.masking import mask
 from support.completions import prompt_of
 
 FEATURE = re.compile(r"^([A-Z]+)\. (\S+): .*\n(\1[0] .*)$", re.MULTILINE)

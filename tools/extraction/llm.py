@@ -34,7 +34,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Answer:
-    """A reply, read. It says for itself which labels it holds, as it may reach another process than the one that asked."""
+    """A reply, read. It names its own labels, as it may reach another process than the one that asked."""
 
     source: str
     texts: list[str]

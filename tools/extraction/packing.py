@@ -11,10 +11,10 @@ import numpy as np
 from ..arrays import Ints, Mask
 from ..definitions import FeatureDefinition
 from ..llm.messages import Request
-from ..llm.tokens import count_tokens
 from ..masking import TextView
 from ..settings import Settings
 from . import prompt
+from .sizes import room_for
 
 MOST_ROWS = 900
 """Well inside the 5,000 properties of a strict schema."""
@@ -58,8 +58,8 @@ class Packer:
 
     def groups(self, definitions: Sequence[FeatureDefinition], most: int) -> list[Ints]:
         """Positions of the definitions, in the fewest even groups that each leave half of the context to the rows."""
-        sizes = np.array([count_tokens(prompt.describe(0, each, self._mask)) + 12 for each in definitions])
-        room = self._room // 2 - count_tokens(prompt.TEMPLATE)
+        sizes = np.array([room_for(prompt.describe(0, each, self._mask)) + 12 for each in definitions])
+        room = self._room // 2 - room_for(prompt.TEMPLATE)
         count = math.ceil(len(definitions) / most)
         while True:
             groups = np.array_split(np.arange(len(definitions)), count)
@@ -80,7 +80,7 @@ class Packer:
         system = prompt.system_prompt(definitions, self._mask, self._confidence)
         sizes = [len(each.values) for each in definitions]
         schema = json.dumps(prompt.reply_schema([], sizes, self._confidence))
-        room = self._room - count_tokens(system + schema)
+        room = self._room - room_for(system + schema)
         # A grammar can force a model to spell its reply one character a token.
         reply = 16 + sum(len(prompt.letter(position)) + 2 + 4 * self._confidence for position in range(len(sizes)))
 
@@ -99,7 +99,7 @@ class Packer:
         used = 0
         for row in rows:
             text = text_of(row)
-            tokens = count_tokens(json.dumps(text, ensure_ascii=False)) + _ROW_TOKENS + reply
+            tokens = room_for(json.dumps(text, ensure_ascii=False)) + _ROW_TOKENS + reply
             if _gives_orders(text):
                 yield request({row: text}, tokens)
                 continue
