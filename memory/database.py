@@ -45,8 +45,10 @@ def _prepare(database: Database, migrations: Migrations, path: Path | None) -> N
     # With a write-ahead log this loses nothing when the process is killed, and spares a disk flush for each reply.
     database.execute("PRAGMA synchronous = NORMAL")
     if migrations.pending(database):
-        with database.atomic():
-            migrations.apply(database)
+        # Two runs may create a shared cache at once, so the lock comes before the second look.
+        database.conn.execute("BEGIN IMMEDIATE")
+        migrations.apply(database)
+        database.commit()
 
 
 def _damaged(path: Path | None, cause: str) -> InputError:

@@ -108,14 +108,13 @@ class Ledger:
     def settle(self, key: str, tariff: Tariff, bill: Bill | None) -> None:
         """Replace a hold by its bill, once. None means that the bill will never be known, so the worst case stays."""
         with self._lock, self._database.atomic() as database:
-            held = database.execute("SELECT scope, iteration, usd, tokens FROM holds WHERE key = ?", [key]).fetchone()
-            if held is None:
+            release = "DELETE FROM holds WHERE key = ? RETURNING scope, iteration, usd, tokens"
+            if not (held := database.execute(release, [key]).fetchall()):
                 return
-            scope, iteration, *worst = held
+            scope, iteration, *worst = held[0]
             known = bill or Bill()
             usage = [known.requests, known.input_tokens, known.output_tokens, known.cached_tokens]
             lost = worst if bill is None else [0, 0]
-            database.execute("DELETE FROM holds WHERE key = ?", [key])
             database.execute(_ADD_USAGE, [scope, iteration, tariff.model, *usage, *tariff.charge(known), *lost])
 
     def close(self) -> None:

@@ -70,6 +70,7 @@ class LiveTransport:
         self._budget = budget
         self._tariff = Tariff(endpoint.name, endpoint.price)
         self._timeout = settings.timeout
+        self._tracing = settings.tracing
         self._pace = Pace(settings.concurrency)
 
         self._jobs: list[_Job] = []
@@ -86,23 +87,24 @@ class LiveTransport:
 
     def collect(self) -> Iterator[Reply]:
         """Yield what was paid for in a `send` that its caller left early."""
-        yield from self._drain(self._timeout)
+        yield from self._drain(_INTERRUPT_SECONDS)
 
     def send(self, requests: Iterable[Request]) -> Iterator[Reply]:
         source = iter(requests)
         self._jobs, self._doubtful, self._failing_since, self._limited_since = [], [], None, None
         self._flying, self._replies = [], deque()
         try:
-            self._launch(source)
-            while self._flying or self._jobs or self._doubtful or self._replies:
-                if self._in_doubt() and not self._flying:
-                    self._probe()
-                elif not self._replies:
-                    self._wait(self._next_launch())
+            while True:
                 self._judge_landed()
                 self._launch(source)
                 if self._replies:
                     yield self._replies.popleft()
+                elif self._in_doubt() and not self._flying:
+                    self._probe()
+                elif self._flying or self._jobs:
+                    self._wait(self._next_launch())
+                else:
+                    return
         except KeyboardInterrupt:
             yield from self._drain(_INTERRUPT_SECONDS)
             raise
@@ -112,7 +114,8 @@ class LiveTransport:
 
     def _launch(self, source: Iterator[Request]) -> None:
         """Fill the window, with retries first. Requests are read only as there is room for them."""
-        while len(self._flying) < self._pace.window and not self._in_doubt():
+        # A reply keeps its place until the caller takes it, so a kill loses at most one window of them.
+        while len(self._flying) + len(self._replies) < self._pace.window and not self._in_doubt():
             now = time.monotonic()
             job = next((job for job in self._jobs if job.due <= now), None)
             if job is None:
@@ -140,8 +143,10 @@ class LiveTransport:
             attempt.outcome = self._endpoint.ask(job.request, dialect)
             self._landed.put(None)
 
+        # The caller's context may hold a tracer.
+        context = contextvars.copy_context() if self._tracing else contextvars.Context()
         # A pool's threads are joined at exit, where one hung request would outlast Ctrl-C.
-        threading.Thread(target=contextvars.copy_context().run, args=(fly,), daemon=True).start()
+        threading.Thread(target=context.run, args=(fly,), daemon=True).start()
 
     def _next_launch(self) -> float:
         """When a request that waits only for time can go."""
@@ -184,6 +189,9 @@ class LiveTransport:
             self._stop_if_hopeless(attempt, outcome)
             if outcome.kind in FINAL:
                 self._replies.append(outcome.reply(job.request))
+                if outcome.bill and outcome.bill.output_tokens > attempt.dialect.limit(job.request):
+                    # Some servers know the limit only by its older name, and ignore this one without a word.
+                    self._endpoint.give_up("max_completion_tokens")
                 if outcome.model:
                     self._note_answer(attempt)
             elif outcome.kind == "rate_limited" or self._adapted(attempt, outcome):

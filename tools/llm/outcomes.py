@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import openai
-from langchain_core.exceptions import ContextOverflowError, ModelError, ModelRefusalError
+from langchain_core import exceptions
 from langchain_core.messages import AIMessage
 
 from .billing import Bill
@@ -48,6 +48,14 @@ _ENDINGS: dict[str, Kind] = {
     **dict.fromkeys(("content_filter", "refusal", "safety"), "refused"),
 }
 _STATUSES: dict[int, Kind] = {401: "wrong_key", 403: "forbidden", 404: "unknown_model", 405: "unknown_model"}
+_SHARED_ERRORS: dict[type[Exception], Kind] = {
+    exceptions.ContextOverflowError: "too_long",
+    exceptions.ModelAuthenticationError: "wrong_key",
+    exceptions.ModelPermissionDeniedError: "forbidden",
+    exceptions.ModelNotFoundError: "unknown_model",
+    exceptions.ModelRateLimitError: "rate_limited",
+    exceptions.ModelInvalidRequestError: "rejected",
+}
 _GATEWAY_TIMEOUTS = (408, 504, 524)
 
 
@@ -146,22 +154,21 @@ def read_error(status: int, body: Any, headers: Mapping[str, str] | None = None)
 
 def read_exception(error: Exception) -> Outcome:
     """Read what a client raised. Providers' clients share no base class, but most keep the status."""
-    if isinstance(error, ContextOverflowError):
-        return Outcome("too_long", str(error))
-    if isinstance(error, ModelRefusalError):
+    if isinstance(error, exceptions.ModelRefusalError):
         return Outcome("refused", str(error), bill=None)
     if isinstance(error, openai.LengthFinishReasonError):
         return Outcome("cut_off", str(error), bill=None)
-    if isinstance(status := getattr(error, "status_code", None), int):
+    status = getattr(error, "status_code", None)
+    if isinstance(status, int) and not isinstance(error, exceptions.ContextOverflowError):
         headers = getattr(getattr(error, "response", None), "headers", None)
         return read_error(status, getattr(error, "body", None) or str(error), headers)
+    if kind := next((kind for shared, kind in _SHARED_ERRORS.items() if isinstance(error, shared)), None):
+        return Outcome(kind, type(error).__name__ if kind == "wrong_key" else str(error))
     cause = error.__cause__ or error
     detail = f"{type(cause).__name__}: {cause}"
     causes = [type(link).__name__ for link in (error, cause, cause.__cause__)]
     if {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "LocalProtocolError"}.intersection(causes):
         return Outcome("unreachable", detail)
-    if isinstance(error, ModelError) and not error.is_retryable:
-        return Outcome("rejected", detail)
     return Outcome("timed_out" if "Timeout" in "".join(causes) else "failed", detail, bill=None)
 
 

@@ -3,17 +3,22 @@
 import math
 import string
 
+# Letters, digits, punctuation, line breaks, and the first bytes of characters that take 2, 3 and 4 bytes in UTF-8.
 _KINDS = {
     b"a": string.ascii_letters.encode(),
     b"0": string.digits.encode(),
     b".": string.punctuation.encode(),
     b"\n": b"\n",
     b"2": bytes(range(0xC0, 0xE0)),
-    b"3": bytes(range(0xE0, 0xE3)) + bytes(range(0xE3, 0xF0)),
+    b"3": bytes(range(0xE0, 0xF0)),
     b"4": bytes(range(0xF0, 0x100)),
 }
 _KIND_OF_BYTE = bytes(next((kind[0] for kind, codes in _KINDS.items() if code in codes), 32) for code in range(256))
-_TOKENS = {b"a": 0.23, b"0": 0.6, b".": 0.6, b"\n": 0.7, b"2": 0.35, b"3": 0.7, b"4": 1.8}
+# Set against OpenAI's o200k vocabulary, in which a number shares no token with what is next to it.
+_TOKENS = {
+    **{b"a": 0.24, b"0": 0.3, b".": 0.6, b"\n": 0.7, b"2": 0.33, b"3": 0.7, b"4": 1.8},
+    **{b" 0": 1.6, b".0": 0.9, b"a0": 1.4, b"0a": 0.8},
+}
 
 
 def count_tokens(text: str) -> int:
