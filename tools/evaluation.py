@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from .arrays import Floats, Ints
 from .dataset import Dataset
+from .errors import InputError
 from .seeds import generator
 
 Verdict = Literal["helped", "hurt", "nothing", "too_few_rows"]
@@ -35,21 +36,23 @@ class Holdout(BaseModel, frozen=True):
     units: int
     """The independent pieces of evidence among the rows: groups, or distinct texts."""
     conclusive: bool = True
-    """Whether these rows could have shown a gain that matters."""
+    """Whether these rows show a gain, or rule out one that matters."""
 
     @property
     def verdict(self) -> Verdict:
-        if self.units < FEWEST_UNITS:
+        if not self.conclusive:
             return "too_few_rows"
         if self.low > 0:
             return "helped"
         if self.high < 0:
             return "hurt"
-        return "nothing" if self.conclusive else "too_few_rows"
+        return "nothing"
 
 
 def compare_scores(data: Dataset, baseline_raw: Floats, raw: Floats, seed: int) -> Holdout:
     """Score two models on the same rows, with a paired interval that treats each unit as one piece of evidence."""
+    if not data.weight.any():
+        raise InputError("No row of the holdout has a weight above 0, so nothing can be scored on it.")
     task = data.task
     units = np.unique(data.unit, return_inverse=True)[1]
     baseline, score = task.score(data, baseline_raw), task.score(data, raw)
@@ -60,7 +63,7 @@ def compare_scores(data: Dataset, baseline_raw: Floats, raw: Floats, seed: int) 
     else:
         gap = abs(task.gain(baseline, task.perfect_score(data)))
         margin = _margin(data, units, baseline_raw, raw, evidence, seed) if evidence > 1 else max(gap, abs(gain))
-        conclusive = evidence >= FEWEST_UNITS and gain + margin <= NOTABLE_SHARE * gap
+        conclusive = evidence >= FEWEST_UNITS and (gain > margin or gain + margin <= NOTABLE_SHARE * gap)
     return Holdout(
         metric=task.metric,
         baseline=baseline,

@@ -104,9 +104,8 @@ class _Probe:
             tree = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=3, random_state=0)
             tree.fit(inputs[train], self.residuals[train], sample_weight=self.weight[train])
             errors = self.residuals[test] - tree.predict(inputs[test]).reshape(-1, self.residuals.shape[1])
-            left.append(self.weight[test] @ (errors**2).sum(axis=1))
-        total = self.weight[test] @ (self.residuals[test] ** 2).sum(axis=1)
-        return float(1 - min(left) / total) if total else 0.0
+            left.append(self.weight[test] @ errors**2)
+        return _share(np.min(left, axis=0), self.weight[test] @ self.residuals[test] ** 2)
 
     def echoes(self, column: int, other: int) -> bool:
         return bool(abs(np.corrcoef(self.ranks[:, column], self.ranks[:, other])[0, 1]) >= _ECHO)
@@ -128,8 +127,19 @@ def _cells(ranks: Floats) -> Ints:
 def _explained(residuals: Floats, weight: Floats, cells: Ints) -> float:
     """The share of the residuals' variance that lies between the cells, less what as many cells explain by chance."""
     mass = np.bincount(cells, weight)
-    total, spare = weight @ (residuals**2).sum(axis=1), len(cells) - np.count_nonzero(mass)
-    if not total or spare <= 0:
+    total, spare = weight @ residuals**2, len(cells) - np.count_nonzero(mass)
+    if spare <= 0:
         return 0.0
-    between = sum((np.bincount(cells, weight * each) ** 2 / np.maximum(mass, 1e-300)).sum() for each in residuals.T)
-    return float(1 - (1 - between / total) * len(cells) / spare)
+    between = [(np.bincount(cells, weight * each) ** 2 / np.maximum(mass, 1e-300)).sum() for each in residuals.T]
+    return _share((total - between) * len(cells) / spare, total)
+
+
+def _share(left: Floats, total: Floats) -> float:
+    """The share explained, from each output's variance and what is left of it.
+
+    Settling one of the main classes counts too: `pledged` tells success, but not failure from cancellation.
+    """
+    if not total.any():
+        return 0.0
+    main = total >= total.max() * 0.75
+    return float(1 - min(left.sum() / total.sum(), 1.5 * (left[main] / total[main]).min()))

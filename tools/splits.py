@@ -35,7 +35,7 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> Mask:
     """The rows kept from the search: the latest ones, or else whole units from every stratum."""
     if data.time is None:
         return _draw_units(data, share, generator(seed, "holdout"))
-    late = _periods(data, data.time, [1 - share]) == 1
+    late = _periods(data, data.time, [1 - share]) > 0
     if not late.any():
         raise InputError("Every row has the same time, so no later rows can test earlier ones. Leave out time=.")
     return late

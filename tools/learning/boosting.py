@@ -13,18 +13,18 @@ from .forest import Forest
 
 def capacity(data: Dataset) -> dict[str, Any]:
     """HGB's settings. Its defaults overfit a few thousand rows, and settings for those underfit 80,000."""
-    evidence = min(len(data), 10 * len(np.unique(data.unit)))
-    scale = [np.log(rows) for rows in (500, 3_000, 20_000, 80_000)]
+    evidence = data.task.row_worth * min(len(data), 10 * len(np.unique(data.unit)))
+    scale = [np.log(rows) for rows in (500, 3_000, 20_000, 80_000, 200_000)]
 
     def grown(*values: float) -> float:
         return float(np.interp(np.log(evidence), scale, values))
 
     return {
-        "learning_rate": grown(0.12, 0.12, 0.15, 0.2),
-        "max_iter": round(grown(40, 60, 60, 60)),
-        "max_leaf_nodes": round(grown(5, 8, 14, 24)),
+        "learning_rate": grown(0.12, 0.12, 0.15, 0.2, 0.15),
+        "max_iter": round(grown(40, 60, 60, 60, 110)),
+        "max_leaf_nodes": round(grown(5, 8, 14, 24, 31)),
         "min_samples_leaf": int(np.clip(len(data) // 20, 2, 40)),
-        "max_bins": round(grown(32, 63, 127, 127)),
+        "max_bins": round(grown(32, 63, 127, 127, 255)),
         "l2_regularization": 5.0,
         "max_features": 0.5,
         "early_stopping": False,

@@ -10,7 +10,8 @@ from ..seeds import generator
 
 SMOOTHING_ROWS = 10
 MOST_PLAIN_VALUES = 16
-"""The training rows of a column with more values are encoded without their own targets."""
+UNITS_A_PLAIN_VALUE = 100
+"""With more values than both of these allow, training rows are encoded without their own targets."""
 _INNER_FOLDS = 5
 
 
@@ -47,7 +48,9 @@ def fit_encoder(data: Dataset, labels: Labels, start: Floats, seed: int) -> tupl
     prior = max(SMOOTHING_ROWS * float(mass.mean()), 1e-300)
     matrix = np.empty((len(data), data.X.shape[1] + labels.shape[1]), order="F")
     matrix[:, : data.X.shape[1]], matrix[:, data.X.shape[1] :] = data.X, labels
-    sizes, tables, inner = np.full(matrix.shape[1], -1), [], None
+    sizes, tables = np.full(matrix.shape[1], -1), []
+    units = np.unique(data.unit, return_inverse=True)[1]
+    inner = generator(seed, "encoding").permutation(units.max() + 1)[units] % _INNER_FOLDS
     for column in np.flatnonzero([*data.categorical, *[True] * labels.shape[1]]):
         # Gaps take the code 0 here, so that they need no masking.
         codes = np.fmax(matrix[:, column] + 1, 0).astype(np.int64)
@@ -55,8 +58,7 @@ def fit_encoder(data: Dataset, labels: Labels, start: Floats, seed: int) -> tupl
         seen[0] = False
         slope = _main_direction(slopes, codes, mass, prior)
         effects = np.where(seen, np.bincount(codes, slope) / (np.bincount(codes, mass) + prior), np.nan)
-        if seen.sum() > MOST_PLAIN_VALUES:
-            inner = _inner_folds(data, seed) if inner is None else inner
+        if seen.sum() > max(MOST_PLAIN_VALUES, units.max() / UNITS_A_PLAIN_VALUE):
             matrix[:, column] = np.where(codes > 0, _without_own_fold(codes, inner, slope, mass, prior), np.nan)
         else:
             # Values with equal means stay apart, since they may still differ together with another column.
@@ -72,14 +74,9 @@ def _main_direction(slopes: Floats, codes: Ints, mass: Floats, prior: float) -> 
     if slopes.shape[1] == 1:
         return slopes[:, 0]
     sums = np.column_stack([np.bincount(codes, each) for each in slopes.T])
-    sums /= np.sqrt(np.bincount(codes, mass) + prior)[:, None]
+    sums = sums / np.sqrt(np.bincount(codes, mass) + prior)[:, None]
     direction = np.linalg.eigh(sums.T @ sums)[1][:, -1]
     return np.asarray(slopes @ (direction * np.sign(direction[np.abs(direction).argmax()])))
-
-
-def _inner_folds(data: Dataset, seed: int) -> Ints:
-    units = np.unique(data.unit, return_inverse=True)[1]
-    return generator(seed, "encoding").permutation(units.max() + 1)[units] % _INNER_FOLDS
 
 
 def _without_own_fold(codes: Ints, fold: Ints, slope: Floats, mass: Floats, prior: float) -> Floats:
@@ -90,4 +87,4 @@ def _without_own_fold(codes: Ints, fold: Ints, slope: Floats, mass: Floats, prio
         sums = np.bincount(cells, values, (codes.max() + 1) * _INNER_FOLDS).reshape(-1, _INNER_FOLDS)
         return np.asarray(sums.sum(axis=1, keepdims=True) - sums, dtype=float).ravel()
 
-    return np.where(elsewhere(None) > 0, elsewhere(slope) / (elsewhere(mass) + prior), np.nan)[cells]
+    return np.where(elsewhere(None) > 0, elsewhere(slope) / (elsewhere(mass) + prior), np.nan).take(cells)

@@ -135,7 +135,7 @@ class _LeafTables:
         tree, node = np.nonzero(~is_leaf)
         bit = np.uint64(1) << leaves_before.astype(np.uint64)
         kept = (~(bit[tree, right[tree, node]] - bit[tree, node])).astype(self.all_leaves.dtype)
-        column, threshold, missing_right = column[tree, node], threshold[tree, node], ~missing_left[tree, node]
+        column, threshold, missing_right = column[tree, node], threshold[tree, node], missing_left[tree, node] == 0
         self.tables = []
         for each in np.unique(column):
             own = column == each

@@ -15,7 +15,7 @@ from ..arrays import Floats, Ints, Labels
 from ..dataset import Dataset
 from ..seeds import digest
 from .boosting import fit_forest
-from .encoding import fit_encoder
+from .encoding import Encoder, fit_encoder
 from .estimators import fit_estimator
 from .forest import Forest
 from .model import Model
@@ -103,7 +103,8 @@ def _extra_rows(data: Dataset, tested: int, train: Ints) -> Ints:
     extra = np.arange(tested, len(data))
     if data.time is None:
         return extra
-    return extra[~(data.time[extra] > np.fmax.reduce(data.time[train], initial=-np.inf))]
+    later = data.time[extra] > np.fmax.reduce(data.time[train], initial=-np.inf)
+    return extra.compress(~later)
 
 
 def _test_fold(validation: _Validation, label_sets: list[Labels], job: tuple[int, int]) -> Floats:
@@ -113,6 +114,10 @@ def _test_fold(validation: _Validation, label_sets: list[Labels], job: tuple[int
 
 
 def _fit(data: Dataset, labels: Labels, estimator: Any, seed: int) -> Model:
+    needs_base = data.base is not None
+    if not data.weight.any():
+        unencoded = Encoder(np.full(data.X.shape[1] + labels.shape[1], -1), np.array([np.nan]))
+        return Model(unencoded, Forest.constant(np.zeros(data.task.outputs)), needs_base)
     if not data.weight.all():
         data, labels = data.take(data.weight > 0), labels[data.weight > 0]
     # Threads change the order of sums, and with it the trees.
@@ -120,7 +125,6 @@ def _fit(data: Dataset, labels: Labels, estimator: Any, seed: int) -> Model:
         start = data.task.start(data)
         raw = np.tile(start, (len(data), 1)) + (0 if data.base is None else data.base)
         encoder, matrix = fit_encoder(data, labels, raw, seed)
-        needs_base = data.base is not None
         if not matrix.shape[1]:
             return Model(encoder, Forest.constant(np.zeros_like(start) if needs_base else start), needs_base)
         if estimator is None:

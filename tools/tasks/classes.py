@@ -33,7 +33,7 @@ class Classification(Task):
             raise InputError(
                 f"The target holds {unknown[0]!r}, which is not one of its classes: {listed(self.classes)}."
             )
-        return np.array([codes[value] for value in found], dtype=float)[positions]
+        return np.array([codes[value] for value in found], dtype=float).take(positions)
 
     def predict(self, raw: Floats) -> NDArray[Any]:
         names = np.array(self.classes, dtype=object if any(isinstance(each, str) for each in self.classes) else None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from inspect import isabstract
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
@@ -38,6 +39,8 @@ def choose_task(
     kind = _infer(target, weighted) if task is None else KINDS.get(task) if isinstance(task, str) else task
     if not (isinstance(kind, type) and issubclass(kind, Task)):
         raise InputError(f"There is no task {task!r}. Choose one of {', '.join(KINDS)}, or pass a subclass of Task.")
+    if isabstract(kind) or not hasattr(kind, "name") or KINDS.get(kind.name, kind) is not kind:
+        raise InputError(f"The task {kind.__name__} needs `losses`, `gradients`, and a `name` that no other task has.")
     if kind.by_list and not grouped:
         raise InputError(f"A {kind.name} task needs group=, the column that says which list a row belongs to.")
     if positive is not None and kind in _BUILT_IN and kind is not Binary:

@@ -40,7 +40,9 @@ def average_precision(y: Floats, scores: Floats, weight: Floats) -> float:
 
 def discounted_gains(relevance: Floats, scores: Floats, lists: Ints) -> Floats:
     """The DCG of each list, numbered from 0. Rows with equal scores share their positions' discounts."""
-    order = np.lexsort((-scores, lists))
+    # Two plain sorts are several times quicker than one lexsort.
+    order = np.argsort(-scores)
+    order = order[np.argsort(lists[order] * len(order) + np.arange(len(order)))]
     lists, scores = lists[order], scores[order]
     new_list = np.diff(lists, prepend=-1) != 0
     position = np.arange(len(lists)) - np.flatnonzero(new_list)[lists]

@@ -13,6 +13,7 @@ class Regression(Task):
     name = "regression"
     metric = "RMSE"
     newton_rounds = 1
+    row_worth = 4
 
     def losses(self, data: Dataset, raw: Floats) -> Floats:
         return (data.y - raw[:, 0]) ** 2 / 2

@@ -45,6 +45,8 @@ class Task(ABC):
     """Whether only the differences within a group count."""
     newton_rounds: ClassVar[int] = 2
     """Rounds of least squares in a fit from the gradients alone. One is exact for a squared loss."""
+    row_worth: ClassVar[float] = 1
+    """How many yes/no rows one row tells as much as. The model grows with the evidence."""
     giveaway_share: ClassVar[float] = 0.9
     """A column that explains this share of the target's variance by itself is too good to be honest."""
     scarce: ClassVar[str] = "whose target is not the commonest value"
