@@ -76,9 +76,15 @@ def test_data_that_died_with_every_worker_is_sent_again(cluster, tmp_path):
         return shared[0] + item
 
     with Workers(dask=cluster.scheduler_address) as workers:
-        workers.map(abs, [0])
-        cluster.wait_for_workers(2)
         assert workers.map(add_or_die, range(4), [10]) == [10, 11, 12, 13]
+
+
+def test_a_cluster_with_one_worker_left_still_does_the_work(cluster):
+    cluster.scale(1)
+    cluster.sync(cluster._correct_state)
+    with Workers(dask=cluster.scheduler_address) as workers:
+        [pid] = set(workers.map(lambda shared, item: shared[0] * os.getpid(), range(4), [1]))
+    assert pid != os.getpid()
 
 
 def test_an_error_on_a_worker_reaches_the_caller_as_it_is(cluster):
@@ -91,7 +97,7 @@ def test_an_error_on_a_worker_reaches_the_caller_as_it_is(cluster):
 
 def test_a_scheduler_that_does_not_answer_is_named(closed_port, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers_module, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("featloom.tools.learning.cluster.CONNECT_SECONDS", 0.2)
     address = closed_port.replace("http", "tcp").removesuffix("/v1")
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         Workers(dask=address).map(abs, [1])
