@@ -171,6 +171,19 @@ def test_a_row_that_is_always_rejected_is_missing_alone_and_never_stops_a_run(tm
             assert labeller.counts() == (600, 0)
 
 
+def test_bad_rows_in_nearly_every_pack_are_not_taken_for_a_broken_model():
+    texts = make_texts(480)
+    bad = set(texts[::16])
+    expected = truth(texts, DEFINITIONS)
+    expected[::16] = MISSING
+
+    def fault(body):
+        return None if bad.isdisjoint(rows_of(body).values()) else "refusal"
+
+    with LoopbackServer(FakeModel(), fault=fault) as server, labelling(server, concurrency=2) as labeller:
+        assert (labeller.label(texts, DEFINITIONS) == expected).all()
+
+
 def test_a_definition_that_is_always_refused_is_found_out_on_a_few_rows_and_the_others_live():
     def fault(body):
         return "refusal" if any(name == "sem_aspect_2" for _, name, _ in features_of(body)) else None
@@ -243,6 +256,14 @@ def test_a_queue_isolates_a_bad_row_across_processes_and_then_keeps_it_out_of_pa
             assert (labels == expected).all()
             rounds.append(pauses)
     assert rounds == [4, 0, 1]
+
+
+def test_an_expired_batch_keeps_its_finished_part(tmp_path):
+    with LoopbackServer(FakeModel()) as server:
+        server.batches.endings = ["expired"]
+        labels, _ = until_done(server, tmp_path, lambda it: it.label(TEXTS, DEFINITIONS), "batch", pack_rows=10)
+        assert (labels == TRUTH).all()
+        assert labels_asked(server) == 600
 
 
 def test_a_queue_whose_model_cannot_label_stops_after_one_probe(tmp_path):

@@ -14,7 +14,7 @@ from ..settings import Settings
 from . import agreement
 from .packing import Packer
 
-DEFINITION_TOKENS = 110
+DEFINITION_TOKENS = 95
 """About what an Architect writes for one definition."""
 
 _CACHED_FROM = 1024
