@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Additive:
         """Summed over the rows, by weight."""
         return float(self.data.task.losses(self.data, self.raw) @ self.data.weight)
 
-    def plus(self, terms: Mapping[Hashable, Ints]) -> Self:
+    def plus(self, terms: Mapping[Any, Ints]) -> Self:
         """With more terms, each given as the cell of every row, and refitted."""
         outputs = self.raw.shape[1]
         zeros = {key: np.zeros((cells.max() + 1, outputs)) for key, cells in terms.items()}

@@ -26,7 +26,7 @@ def contexts(data: Dataset, raw: Floats) -> list[Context]:
     found = []
     for column, categorical in zip(data.X.T, data.categorical, strict=True):
         if categorical:
-            context = Context(_commonest(column, 4 * fine), _commonest(column, min(fine, 24)))
+            context = Context(_commonest(column, 4 * fine - 1), _commonest(column, min(fine, 24)))
         else:
             context = Context(_quantiles(column, fine), _quantiles(column, 3))
         if context.fine.any():

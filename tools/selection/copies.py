@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats, Labels, Mask
-from .histograms import Histograms
+from ..arrays import MISSING, Floats, Ints, Mask
+from .histograms import Codes, Histograms
 
 NEAR_COPY = 0.7
 """The share of one column's variation that the other explains. With four even values, they agree on 88% of the rows."""
@@ -14,39 +14,43 @@ ROWS = 4096
 class Overlaps:
     """Compares columns on evenly spaced rows, leaving out gaps."""
 
-    def __init__(self, labels: Labels) -> None:
-        self._labels = np.ascontiguousarray(labels[:: -(-len(labels) // ROWS)])
-        self._histograms = Histograms(self._labels)
+    def __init__(self, codes: Codes) -> None:
+        self._some = slice(None, None, -(-len(codes) // ROWS))
+        self._codes = codes
+        self._histograms = Histograms(np.ascontiguousarray(codes[self._some]))
         self._known: dict[int, tuple[Floats, Floats]] = {}
 
     def near_copies(self, column: int) -> Mask:
         """The columns that this one gives away, or that give it away. It is among them unless it is constant."""
-        return np.maximum(*self._taus(column)) >= NEAR_COPY
+        return np.maximum(*self._own_taus(column)) >= NEAR_COPY
 
     def copies(self, column: int) -> Mask:
         """The columns that split the rows just as this one does, but for a slip or two in a hundred."""
-        return np.minimum(*self._taus(column)) >= COPY
+        return np.minimum(*self._own_taus(column)) >= COPY
 
-    def _taus(self, column: int) -> tuple[Floats, Floats]:
-        """Goodman and Kruskal's tau both ways: 0 for unrelated columns, and 1 where one determines the other."""
+    def explaining(self, values: Ints) -> Floats:
+        """The share of the variation in `values` that each column explains, beyond chance."""
+        return self._taus(values)[0] - self._histograms.widths / len(self._histograms.codes)
+
+    def _own_taus(self, column: int) -> tuple[Floats, Floats]:
         if column not in self._known:
-            values, histograms = self._labels[:, column], self._histograms
-            one_hot = (values[:, None] == np.arange(max(values.max() + 1, 1))).astype(float)
-            table = histograms.add_up(lambda rows: one_hot[rows])
-            table[histograms.gaps] = 0
-            theirs, ours = table.sum(axis=1), histograms.by_column(table)
-            rows = np.maximum(ours.sum(axis=1), 1)
-            self._known[column] = (
-                _tau(
-                    histograms.by_column((table**2).sum(axis=1) / np.maximum(theirs, 1)) / rows,
-                    (ours**2).sum(axis=1) / rows**2,
-                ),
-                _tau(
-                    (histograms.by_column(table**2) / np.maximum(ours, 1)).sum(axis=1) / rows,
-                    histograms.by_column(theirs**2) / rows**2,
-                ),
-            )
+            self._known[column] = self._taus(self._codes[:, column])
         return self._known[column]
+
+    def _taus(self, values: Codes) -> tuple[Floats, Floats]:
+        """Goodman and Kruskal's tau, of `values` given each column and the reverse: from 0 (unrelated) to 1."""
+        values, histograms = values[self._some], self._histograms
+        one_hot = (values[:, None] == np.arange(MISSING + 1, max(values.max(), 0) + 1)).astype(float)
+        table = histograms.add_up(lambda rows: one_hot[rows])
+        table[histograms.gaps] = 0
+        theirs, ours = table.sum(axis=1), histograms.by_column(table)
+        rows = np.maximum(ours.sum(axis=1), 1)
+        ours_given_theirs = histograms.by_column((table**2).sum(axis=1) / np.maximum(theirs, 1))
+        theirs_given_ours = (histograms.by_column(table**2) / np.maximum(ours, 1)).sum(axis=1)
+        return (
+            _tau(ours_given_theirs / rows, (ours**2).sum(axis=1) / rows**2),
+            _tau(theirs_given_ours / rows, histograms.by_column(theirs**2) / rows**2),
+        )
 
 
 def _tau(informed: Floats, guessed: Floats) -> Floats:

@@ -111,7 +111,7 @@ class Forward:
 
         order = np.argsort(-merits, kind="stable")[: np.isfinite(merits).sum()]
         self.contenders.update(order[:EXAMINED].tolist())
-        credible = order[np.isin(order, self.rule.credible)] if path.terms else order[EXAMINED:]
+        credible = order[np.isin(order, self.rule.credible(len(path.terms)))] if path.terms else order[EXAMINED:]
         examined = dict.fromkeys([*order[:EXAMINED].tolist(), *credible[:EXAMINED].tolist()])
         shortlist = list(islice(filter(admitted, examined), self.refitted))
         others = [] if incumbent is None else [incumbent]

@@ -1,6 +1,6 @@
 """The candidates as terms of the additive model: each column alone, and a few crossed with a tabular column."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,12 +11,11 @@ from ..dataset import Dataset
 from .additive import Additive
 from .contexts import Bins, contexts
 from .histograms import Histograms
+from .proxies import Proxies
 from .residuals import renumbered
 from .screen import Fit, affordable, screen, screen_crossed
 
 MOST_CROSSED = 24
-MOST_ALLOWED_FOR = 8
-"""Tabular columns that the additive model refits, so that a text feature gets no credit for repeating them."""
 CROSSING_BAR = 0.05
 """Over the number of contexts, the rough p-value that makes a crossing worth a closer look."""
 LOUDEST_TEXT = 8
@@ -30,11 +29,8 @@ class Pool:
         self.data = data = _evened(data)
         self.labels = labels
         tabular = contexts(data, baseline_raw)
-        allowed_for: dict[Hashable, Ints] = {
-            f"tabular {number}": context.fine.astype(np.int64)
-            for number, context in enumerate(tabular[:MOST_ALLOWED_FOR])
-        }
-        self.baseline = Additive.over(data, baseline_raw).plus(allowed_for).refitted()
+        self._proxies = Proxies(tabular)
+        self.baseline = self._proxies.for_all(Additive.over(data, baseline_raw))
         self._histograms = Histograms(labels)
         self.contexts = affordable([context.coarse for context in tabular], labels.size, baseline_raw.shape[1])
         self._crossed = self._crossings()
@@ -49,6 +45,10 @@ class Pool:
     def context(self, term: int) -> Ints | None:
         crossing = term - self.labels.shape[1]
         return None if crossing < 0 else self._crossed[crossing][1].astype(np.int64)
+
+    def without_echo(self, model: Additive, term: int) -> Additive:
+        """The model that a term must improve on: one that has what it repeats of the tabular columns."""
+        return self._proxies.for_one(model, self.cells(int(self.column[term])), self.context(term))
 
     def histograms(self, terms: Sequence[int] | Ints) -> Histograms:
         """For screening some terms again and again."""

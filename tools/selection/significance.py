@@ -60,6 +60,8 @@ class Evidence:
         if self._texts_span_units:
             sizes, axes = np.linalg.eigh(products(self._texts, pull) - products(self._pieces, pull))
             observed += (axes * np.maximum(sizes, 0)) @ axes.T
+        elif np.count_nonzero(observed) <= len(kept):
+            observed *= self._unskewed(pull, cells)[kept]
 
         # Rows of a unit share part of their noise. In a ranked list that part is nil, as its residuals add up to zero.
         unit_pull, unit_mass = np.bincount(self._units, pull), np.bincount(self._units, mass)
@@ -73,6 +75,20 @@ class Evidence:
         ratios, axes = eigh(observed, expected)
         back = expected @ axes
         return np.asarray((back * np.maximum(ratios, 1)) @ back.T)
+
+    def _unskewed(self, pull: Floats, cells: Ints) -> Floats:
+        """The share of each cell's observed variance that counts, where no unit spans two cells.
+
+        A cell that is rich in a rare class has a large variance for that very reason. Keeping a third of that part
+        (as in the Cornish-Fisher expansion) brings the test close to the likelihood ratio, and keeps it below.
+        """
+        first = np.bincount(self._units, pull)
+        cell_of = np.zeros(self.count, dtype=np.int64)
+        cell_of[self._units] = cells
+        total, squares, cubes = (np.bincount(cell_of, first**power, cells.max() + 1) for power in (1, 2, 3))
+        squares += TINY
+        skew = np.minimum(total * cubes / squares, total * cubes.sum() / squares.sum())
+        return np.asarray(1 - 2 / 3 * np.clip(skew / squares, 0, 1))
 
 
 def _uncorrelated(residuals: Residuals) -> list[tuple[Floats, Floats]]:

@@ -1,11 +1,8 @@
 """The stopping rule: which candidates are more than the best of many tries.
 
-A candidate must first be credible: too good to be the luckiest of all that were tried. The first feature clears
-Bonferroni's bar. Once one has, the pool is known to hold signal, and the bar falls with the number of real candidates
-as Benjamini and Hochberg's does. A credible candidate is no dud, so it only has to add something to those chosen.
+A candidate must first be credible: too good to be the luckiest of all that were tried (Bonferroni's bar), either
+alone or beside the features chosen so far. A credible one is no dud, so after the first it only has to add something.
 """
-
-from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +11,12 @@ from .additive import Additive
 from .pool import Pool
 from .significance import Evidence
 
-FALSE_SEARCHES = 0.025
-"""The chance that noise passes as a first feature, in one selection. A search looks several times."""
-FALSE_FEATURES = 0.05
+FALSE_FIRST = 0.02
+"""The chance that noise passes as a first feature, in one selection. A search makes several."""
+FALSE_LATER = 0.05
+"""The same for any one later step."""
+FALSE_FOR_EACH = 0.02
+"""The duds that may pass as credible, for each feature chosen: as with Benjamini and Hochberg, finds lower the bar."""
 CROSSED_SHARE = 0.3
 """The part of each of those chances that is granted again to all the crossings together."""
 ADDS_SOMETHING = 0.2
@@ -27,29 +27,30 @@ class StoppingRule:
     def __init__(self, pool: Pool, first_merits: Floats, tried: int) -> None:
         self._pool = pool
         self._tried = max(tried, pool.labels.shape[1])
-        self._leaders = np.argsort(-first_merits, kind="stable")[:SURVEYED].tolist()
+        self._leaders: list[int] = np.argsort(-first_merits, kind="stable")[:SURVEYED].tolist()
         self._evidence = Evidence(pool.data)
         self._alone: dict[int, float] = {}
 
-    @cached_property
-    def credible(self) -> list[int]:
-        """The leading terms that beat chance with no other feature chosen."""
-        odds = sorted((self._luck_alone(term), term) for term in self._leaders)
-        count = max((rank for rank, (luck, _) in enumerate(odds, 1) if luck <= FALSE_FEATURES * rank), default=0)
-        return [term for _, term in odds[:count]]
+    def credible(self, chosen: int) -> list[int]:
+        """The leading terms that beat chance alone."""
+        return [term for term in self._leaders if self._is_credible(term, chosen)]
 
     def admits(self, term: int, model: Additive, chosen: int) -> bool:
         """May the term join a model that has `chosen` features?"""
         if not chosen:
-            return self._luck_alone(term) <= FALSE_SEARCHES
+            return self._luck_alone(term) <= FALSE_FIRST
         p = self._p_value(term, model)
-        real = max(len(set(self._pool.column[self.credible])), chosen + 1)
-        if p > ADDS_SOMETHING * min(1, (chosen + 1) / real * 2):
+        # It is the best of the credible ones, too, so the more of them there are for each seat, the more it must add.
+        rivals = max(len(self.credible(chosen)) / (2 * (chosen + 1)), 1)
+        if p * rivals > ADDS_SOMETHING:
             return False
-        return p * self._tries(term) <= FALSE_FEATURES * (chosen + 1) or self._luck_alone(term) <= FALSE_FEATURES * real
+        return p * self._tries(term) <= FALSE_LATER or self._is_credible(term, chosen)
+
+    def _is_credible(self, term: int, chosen: int) -> bool:
+        return self._luck_alone(term) <= max(FALSE_LATER, FALSE_FOR_EACH * (chosen + 1))
 
     def _luck_alone(self, term: int) -> float:
-        """How many of the tries would look this good by chance."""
+        """How many of the tries would look this good by chance, with no feature chosen."""
         if term not in self._alone:
             self._alone[term] = self._p_value(term, self._pool.baseline) * self._tries(term)
         return self._alone[term]
@@ -59,4 +60,5 @@ class StoppingRule:
         return self._tried * (len(self._pool.contexts) / CROSSED_SHARE if crossed else 1)
 
     def _p_value(self, term: int, model: Additive) -> float:
-        return self._evidence.p_value(model.residuals, self._pool.cells(term), self._pool.context(term))
+        residuals = self._pool.without_echo(model, term).residuals
+        return self._evidence.p_value(residuals, self._pool.cells(term), self._pool.context(term))
