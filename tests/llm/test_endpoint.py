@@ -110,6 +110,13 @@ def test_what_a_server_lacks_is_left_out_and_not_offered_again(server, start, la
     assert ("response_format" in body) == ("json_object" not in lacks)
 
 
+def test_room_for_reasoning_stays_within_a_context_that_the_user_set(server, start):
+    server.model.context = 2000
+    transport, _ = start("gpt-5.4", "architect", context_tokens=2000)
+    assert answered(transport.send(numbered(1, "Echo the row. " * 200))) == [0]
+    assert server.requests[0]["max_completion_tokens"] > 500
+
+
 def test_a_server_that_does_not_say_what_it_lacks_still_works(server, start):
     server.fault = lambda body: Failure(400, "Bad request.") if "response_format" in body else None
     assert answered(start("local")[0].send(numbered(5))) == list(range(5))
@@ -213,6 +220,31 @@ def test_azure_works_and_its_content_filter_is_a_refusal(server, start, monkeypa
     replies = list(transport.send(numbered(3)))
     assert answered(replies) == [0, 2] and failures(replies) == {1: "refused"}
     assert ledger.cost().usd > 0
+
+
+def test_a_model_set_to_the_responses_api_works_or_the_error_names_that_api(server, start):
+    transport, ledger = start(ChatOpenAI(model="gpt-6-luna", api_key=KEY, use_responses_api=True))
+    assert "lacks the Responses API" in until(EndpointError, transport.send(numbered(1)))[1]
+
+    def respond(method, target, headers, content):
+        body = json.loads(content)
+        assert (body["store"], body["max_output_tokens"]) == (False, 4030)
+        row = body["input"][-1]["content"]
+        whole = row == "row 0"
+        text = {"type": "output_text", "text": json.dumps({"echo": row})[: None if whole else 5], "annotations": []}
+        return {
+            "id": "resp_1",
+            "model": "gpt-6-luna",
+            "status": "completed" if whole else "incomplete",
+            "incomplete_details": None if whole else {"reason": "max_output_tokens"},
+            "output": [{"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}],
+            "usage": {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10},
+        }
+
+    server.respond = respond
+    replies = list(transport.send(numbered(2)))
+    assert answered(replies) == [0] and failures(replies) == {1: "cut_off"}
+    assert ledger.cost().input_tokens == 14
 
 
 def test_any_chat_model_works_without_structured_output_or_usage(start):

@@ -72,8 +72,9 @@ def test_an_engines_errors_and_repeats_are_understood(server, start):
     _, requests, answers = pause(transport.send(numbered(3)))
     third, second, first = server.batches.answer_lines(requests.read_bytes())
     error = {"error": {"message": "This model's maximum context length is 2048 tokens.", "code": 400}}
+    bare = first | {"response": first["response"]["body"]}
     crash = {"response": None, "error": "The worker died."}
-    lines = [first | crash, first, first | crash, second | {"response": {"status_code": 400}, "error": error}]
+    lines = [first | crash, bare, first | crash, second | {"response": {"status_code": 400}, "error": error}]
     answers.write_bytes(b"\xef\xbb\xbf" + jsonl([third | crash, *lines]).replace(b"\n", b"\r\n"))
     received, requests, answers = pause(transport.collect())
     assert answered(received) == [0] and failures(received) == {1: "too_long"}

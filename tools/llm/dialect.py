@@ -9,7 +9,7 @@ from typing import Any
 from .billing import Bill
 from .messages import Request
 from .outcomes import Outcome
-from .tokens import most_tokens
+from .tokens import count_tokens, most_tokens
 
 _FORMAT = r"response.format|json.schema|json.object|json.mode|structured.output|grammar"
 # What a request can do without, the least missed first, and how an error names each.
@@ -25,6 +25,7 @@ _SIGNS = {
 }
 _SHAPES = ("max_completion_tokens", "json_schema", "json_object", "system")
 _TEMPLATE_TOKENS = 128
+_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Dialect:
     reasoning_tokens: int = 0
     """Added to each reply's allowance, because reasoning is counted against it."""
     most_output: int | None = None
+    context: int | None = None
+    """If given, reasoning gets only what the prompt and the reply leave of it."""
     lacks: frozenset[str] = frozenset()
 
     def body(self, request: Request) -> dict[str, Any]:
@@ -58,12 +61,15 @@ class Dialect:
         return [{"role": "system", "content": shared}, {"role": "user", "content": user}]
 
     def limit(self, request: Request) -> int:
-        wanted = request.max_tokens + self.reasoning_tokens
+        reasoning = self.reasoning_tokens
+        if reasoning and self.context:
+            left = self.context - request.max_tokens - _MARGIN * count_tokens(_prompt(request)) - _TEMPLATE_TOKENS
+            reasoning = max(0, min(reasoning, int(left)))
+        wanted = request.max_tokens + reasoning
         return min(wanted, self.most_output or wanted)
 
     def worst_case(self, request: Request) -> Bill:
-        prompt = request.system + request.user + json.dumps(request.schema, separators=(",", ":"))
-        return Bill(1, most_tokens(prompt) + _TEMPLATE_TOKENS, self.limit(request))
+        return Bill(1, most_tokens(_prompt(request)) + _TEMPLATE_TOKENS, self.limit(request))
 
     def in_use(self) -> list[str]:
         """What could still be given up, the least missed first."""
@@ -83,3 +89,7 @@ class Dialect:
 
     def without(self, *names: str) -> "Dialect":
         return replace(self, lacks=self.lacks.union(names))
+
+
+def _prompt(request: Request) -> str:
+    return request.system + request.user + json.dumps(request.schema, separators=(",", ":"))

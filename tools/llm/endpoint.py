@@ -55,7 +55,7 @@ class Endpoint:
         self._tracing = settings.tracing
         self.role = role
         self.name = models.name_of(model)
-        self.dialect = models.dialect_of(model, role)
+        self.dialect = models.dialect_of(model, role, settings)
         self.price = price_of(self.name, settings, self.dialect.options.get("service_tier"))
         # The settings are hashed, so that a secret in an unforeseen one is not stored.
         options = digest(self.dialect.model, models.answer_settings(model, self.dialect))
@@ -113,6 +113,8 @@ class Endpoint:
     def error(self, outcome: Outcome, cause: str | None = None) -> EndpointError:
         key = f"{models.key_variable(self.role)} or OPENAI_API_KEY, or the key of a chat model that you passed"
         cause = cause or _CAUSES.get(outcome.kind, "failed.").format(key=key)
+        if outcome.kind == "unknown_model" and self._client is None and isinstance(self._model, BaseChatOpenAI):
+            cause += " If the server lacks the Responses API, build the model with use_responses_api=False."
         return EndpointError(f"{self} {cause} ({self.scrubbed(outcome).detail})")
 
     def __str__(self) -> str:

@@ -96,7 +96,8 @@ def read_records(lines: Iterable[bytes], wanted: Container[str]) -> Records:
 
 def read_record(record: dict[str, Any], request: Request, model: str) -> Outcome:
     response = record.get("response")
-    body = response.get("body") if isinstance(response, dict) else None
+    # Some engines put the completion itself where its envelope belongs.
+    body = response.get("body", response) if isinstance(response, dict) else None
     status = _status(record)
     return read_completion(body, request, model) if status == 200 else read_error(status, record.get("error") or body)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import threading
 import time
 import uuid
 from collections import deque
@@ -18,6 +17,7 @@ from .endpoint import Endpoint
 from .messages import Reply, Request
 from .outcomes import FATAL, FINAL, Outcome
 from .pace import Pace, backoff
+from .threads import DaemonPool
 
 # When a fifth of all attempts fail, one request in ten million runs out of tries.
 TRIES = 10
@@ -72,6 +72,7 @@ class LiveTransport:
         self._timeout = settings.timeout
         self._tracing = settings.tracing
         self._pace = Pace(settings.concurrency)
+        self._threads = DaemonPool()
 
         self._jobs: list[_Job] = []
         self._flying: list[_Attempt] = []
@@ -145,8 +146,7 @@ class LiveTransport:
 
         # The caller's context may hold a tracer.
         context = contextvars.copy_context() if self._tracing else contextvars.Context()
-        # A pool's threads are joined at exit, where one hung request would outlast Ctrl-C.
-        threading.Thread(target=context.run, args=(fly,), daemon=True).start()
+        self._threads.run(lambda: context.run(fly))
 
     def _next_launch(self) -> float:
         """When a request that waits only for time can go."""

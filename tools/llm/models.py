@@ -103,7 +103,7 @@ def speaks_chat_completions(model: BaseChatModel) -> bool:
     return isinstance(model, BaseChatOpenAI) and not model._use_responses_api(model._default_params)
 
 
-def dialect_of(model: BaseChatModel, role: Role) -> Dialect:
+def dialect_of(model: BaseChatModel, role: Role, settings: Settings) -> Dialect:
     """The model's own settings, over defaults that make extraction repeatable and cheap."""
     profile: dict[str, Any] = dict(model.profile or {})
     options: dict[str, Any] = {}
@@ -118,7 +118,11 @@ def dialect_of(model: BaseChatModel, role: Role) -> Dialect:
     reasons = (
         profile.get("reasoning_output", "reasoning_effort" in options) and options.get("reasoning_effort") != "none"
     )
-    return Dialect(name, options, _REASONING_TOKENS[role] if reasons else 0, profile.get("max_output_tokens"))
+    # The default context only sizes the prompts: the models that are known to reason have a far larger one.
+    context = (
+        None if settings.context_tokens == Settings.model_fields["context_tokens"].default else settings.context_tokens
+    )
+    return Dialect(name, options, _REASONING_TOKENS[role] if reasons else 0, profile.get("max_output_tokens"), context)
 
 
 def _defaults(profile: dict[str, Any], role: Role, effort: str | None) -> dict[str, Any]:
