@@ -34,6 +34,9 @@ _NAMED = [
     re.compile(r"(?P<month>[a-z]{3,9})[-/. ]+(?:(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+)?(?P<year>\d{4})"),
     re.compile(r"(?P<year>\d{4})[-/ ](?P<month>[a-z]{3,9})[-/ ](?P<day>\d\d?)"),
 ]
+# A spreadsheet's count of days, for the years 1954 to 2064.
+_SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+)?")
+_SERIAL_OF_1970 = 25569
 _NO_DATE = (math.nan, math.nan)
 
 
@@ -43,6 +46,9 @@ def readings(cell: Any, *, utc: bool = False) -> tuple[float, float]:
     The moment is on the clock as written, so that the hour is the local one, unless `utc` is set.
     """
     text = cell_text(cell)
+    if _SERIAL.fullmatch(text):
+        moment = float(round((float(text.replace(",", ".")) - _SERIAL_OF_1970) * 86400))
+        return moment, moment
     if not 6 <= len(text) <= 60:
         return _NO_DATE
     text, seconds = " ".join(text.lower().split()), 0.0

@@ -37,17 +37,14 @@ def find_encoding(path: Path) -> str:
 
 def read_blocks(path: Path, encoding: str, losses: Losses) -> Iterator[str]:
     """The file's text, a block at a time, with its line ends as they are."""
+    fate = f"marked. If the file is not {encoding}, name its encoding, as in {option('encoding', 'cp1252')}"
     try:
         with path.open(encoding=encoding, errors="replace", newline="") as file:
             block = file.read(_BLOCK).removeprefix("\ufeff")
             while block:
                 if block.endswith("\r"):
                     block += file.read(1)
-                if not block.isascii():
-                    fate = (
-                        f"not readable as {encoding}; if that is wrong, pass one as in {option('encoding', 'cp1252')}"
-                    )
-                    losses.add("character", fate, block.count("\ufffd"))
+                losses.add("damaged character", fate, block.count("\ufffd"))
                 yield block
                 block = file.read(_BLOCK)
     except UnicodeError as error:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from .. import limits
@@ -47,8 +48,8 @@ class DelimitedFile:
         self._width = len(names)
         self._names = used_columns(names, [cells for cells, _, _ in head[header + 1 :]])
         self._crlf = self._text.endswith("\r\n", 0, self._at)
-        cell = rf'(?>{_QUOTED}|(?! +")[^"{mark}\r\n][^{mark}\r\n]*+|)'
-        self._rows = re.compile(rf"(?:(?>{cell}(?:{mark}{cell}){{{self._width - 1}}}[\r\n]++)){{0,2000}}")
+        self._spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
+        self._rows = _regular_rows(mark, self._width)
         where = f", header in row {header + 1}" if header else ""
         self.description = f"{encoding}, separator {self._separator!r}{where}"
 
@@ -132,7 +133,7 @@ class DelimitedFile:
             return None
         if len(cells) >= width and not "".join(cells[width:]).strip():
             return cells[:width]
-        if len(cells) < width and width > 3 and self._at < len(self._text):
+        if 1 < len(cells) < width and width > 3 and self._at < len(self._text):
             rest, end = self._record(self._at)
             if len(cells) + len(rest) == width + 1 and len(rest) > 1:  # One row, cut by a line break without quotes.
                 self._losses.skip_line(line)
@@ -154,9 +155,20 @@ class DelimitedFile:
         if '"' not in line[1]:
             return line[1].split(self._separator), line.end()
         cells, end, sound = self._split(start, len(self._text))
-        if end > line.end() and not (sound and (width is None or not "".join(cells[width:]))):
-            cells, end, _ = self._split(start, line.end())
+        if end > line.end() and (not sound or (width and self._swallows_rows(cells, self._text[start:end], width))):
+            cells, end, sound = self._split(start, line.end())
+        if width and not sound and len(cells) == width:
+            self._losses.add("line", "with a stray quote, which was kept as text", line=self._line)
         return cells, end
+
+    def _swallows_rows(self, cells: list[str], text: str, width: int) -> bool:
+        """Whether a row of several lines is rather several rows, with two stray quotes that happen to pair."""
+        if "".join(cells[width:]).strip():
+            return True
+        lines = text.rstrip("\r\n").split("\n")
+        # Prose has commas, so a few lines may have the right number of them by chance.
+        telling = width > 1 and (self._separator == "\t" or (width > 3 and len(lines) > 3))
+        return telling and all(line.count(self._separator) == width - 1 for line in lines)
 
     def _split(self, start: int, stop: int) -> tuple[list[str], int, bool]:
         cells, at, sound, text = [], start, True, self._text
@@ -192,8 +204,19 @@ class DelimitedFile:
                 check_utf8=False,
             ),
         )
+        if self._spaced:
+            columns = [pc.replace_substring_regex(cells, "^ ", "") for cells in table.columns]
+            table = pa.table([pc.if_else(pc.equal(cells, ""), None, cells) for cells in columns], table.column_names)
         frame: pd.DataFrame = table.slice(1).to_pandas(types_mapper=lambda _: TEXT, use_threads=False)
         return frame.set_axis(list(self._names.values()), axis=1)
+
+
+def _regular_rows(mark: str, width: int) -> re.Pattern[str]:
+    """Rows of the header's width whose quotes are beyond doubt."""
+    like_a_row = rf"(?:[^{mark}\n]*+{mark}){{{width - 1}}}[^{mark}\n]*+\n"
+    quoted = rf'"[^"\n]*+(?:""[^"\n]*+)*(?:\n(?!{like_a_row})[^"]*+(?:""[^"]*+)*)?"'
+    cell = rf'(?>[^ "{mark}\r\n][^{mark}\r\n]*+|{quoted}|(?! *")[^{mark}\r\n]*+)'
+    return re.compile(rf"(?:(?>{cell}(?:{mark}{cell}){{{width - 1}}}[\r\n]++)){{0,2000}}")
 
 
 def _find_separator(path: Path, sample: str) -> str:

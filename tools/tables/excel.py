@@ -62,13 +62,13 @@ def _choose_sheet(book: CalamineWorkbook, options: ReadOptions, expect: Sequence
         found += [name for number, name in enumerate(names, 1) if str(number) == wanted]
         if not found:
             raise InputError(f"The workbook has no sheet {options.sheet!r}. Its sheets are {listed(names, 20)}.")
-        return book.get_sheet_by_name(found[0])
+        return book.get_sheet_by_name(found[0], load_merged_cells=False)
     best: list[str] = []
     chosen, top = None, (0, False)
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet:
             continue
-        sheet = book.get_sheet_by_name(about.name)
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
         if sheet.height < 2:
             continue
         matches = max(count_expected(row, expect) for row in sheet.to_python(nrows=HEAD_ROWS))

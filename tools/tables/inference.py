@@ -1,6 +1,5 @@
 """Deciding, once, how each column of the training table is used."""
 
-import re
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -13,8 +12,8 @@ from . import dates
 from .cells import cell_key, cell_text, distinct, is_gap
 from .columns import Column
 from .kinds import Survey
-from .names import counted, find_column, listed, tidy_names
-from .options import ReadOptions
+from .names import counted, find_column, listed, name_words, tidy_names
+from .options import DEFAULTS, ReadOptions
 from .schema import Roles, Schema
 
 _ID_WORDS = {"id", "uuid", "guid"}
@@ -23,7 +22,7 @@ _SERIAL_WORDS = {"no", "nr", "num", "number", "key", "index", "idx", "row", "ref
 _FEW_VALUES = 20
 
 
-def infer_schema(frame: pd.DataFrame, roles: Roles, options: ReadOptions = ReadOptions()) -> Schema:  # noqa: B008
+def infer_schema(frame: pd.DataFrame, roles: Roles, options: ReadOptions = DEFAULTS) -> Schema:
     """How to read this table, and all new rows after it."""
     limits.check_shape(*frame.shape)
     names = tidy_names(frame.columns)
@@ -90,7 +89,7 @@ def _input(survey: Survey, table: list[Survey], options: ReadOptions) -> Column 
     if not _varies(numbers) and len(filled) == len(numbers):
         return "constant"
     if column.kind == "number" and (filled % 1 == 0).all():
-        words = _words(survey.name)
+        words = name_words(survey.name)
         if _ID_WORDS & {words[0], words[-1]}:
             return _category(survey)
         if _is_serial(filled, named=words[-1] in _SERIAL_WORDS or words[0] == "unnamed"):
@@ -106,7 +105,7 @@ def _category(survey: Survey) -> Column | str:
         words = np.mean([len(text.split()) for text in texts] or [0])
         if (words >= 3 and once > 0.4) or (words >= 8 and len(counts) > counts.sum() / 10):
             return "free text that was not named as text"
-        if once > (0.5 if _ID_WORDS & set(_words(survey.name)) else 0.75):
+        if once > (0.5 if _ID_WORDS & set(name_words(survey.name)) else 0.75):
             return "ID-like"
     rows = [sum(ways.values()) for ways in survey.spellings.values()]
     if not rows:
@@ -153,7 +152,7 @@ def _describe_cells(columns: list[Column], surveys: dict[str, Survey]) -> list[s
         if names := [column.name for column in columns if column.day_first is day_first]:
             notes.append(f"Read as {order}: {listed(names)}.")
     commas = [column.name for column in columns if column.decimal == ","]
-    if commas := [name for name in commas if any(point != comma for point, comma in surveys[name].numbers)]:
+    if commas := [name for name in commas if any("," in cell_text(value) for value in surveys[name].values)]:
         notes.append(f"Read with a decimal comma: {listed(commas)}.")
     lost = []
     for column in columns:
@@ -176,8 +175,3 @@ def _unreadable(column: Column, cells: pd.Series) -> Counter[str]:
 def _varies(numbers: Floats) -> bool:
     filled = numbers[~np.isnan(numbers)]
     return bool((filled != filled[:1]).any())
-
-
-def _words(name: str) -> list[str]:
-    """The words of `orderID`, `Order No.` or `order_id`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,16 @@ from ..errors import InputError
 from . import dates, numerals
 from .cells import FLAG_WORDS, cell_key, cell_text, distinct, is_ambiguous, is_gap, votes
 from .columns import Column, unknown_order
-from .names import listed
+from .names import listed, name_words
 from .options import Mark, ReadOptions, option
 
 _SAMPLE = 5_000
 _READABLE_SHARE = 0.9
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+# Beside yes and no, `None` and `Unknown` are answers of their own.
+_NO_ANSWER = {"na", "n/a", "nan", "<na>", "null"}
 _PADDED_CODE = re.compile(r"0[0-9]{3,}")
+_SMALL_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
 
 
 class Survey:
@@ -49,6 +53,9 @@ class Survey:
         both_ways = {FLAG_WORDS.get(key) for key in keys} == {0, 1}
         if both_ways and keys != {"0", "1"} and not mixed_letters:
             return "flag"
+        # Only its name tells a column of a spreadsheet's serial dates from one of numbers.
+        if _DATE_WORDS & set(name_words(self.name)) and self._mostly(self.moments, share=1):
+            return "date"
         if self._mostly(self.numbers):
             return "number"
         return "date" if self._mostly(self.moments) else "category"
@@ -75,7 +82,8 @@ class Survey:
         """The column as a category, with the commonest spelling of each value."""
         spellings = self.spellings
         values = tuple(_commonest(spellings[key]) for key in sorted(spellings))
-        return Column(name=self.name, kind="category", values=values)
+        numbered = all(_SMALL_INTEGER.fullmatch(value) for value in values)
+        return Column(name=self.name, kind="category", values=tuple(map(int, values)) if numbered else values)
 
     @cached_property
     def spellings(self) -> dict[str, dict[str, int]]:
@@ -93,17 +101,17 @@ class Survey:
         """How many of its values can be read only one way: with a point or a comma, the day or the month first."""
         return votes(self.numbers if self.kind == "number" else self.moments)
 
-    def _mostly(self, readings: list[tuple[float, float]]) -> bool:
+    def _mostly(self, readings: list[tuple[float, float]], share: float = _READABLE_SHARE) -> bool:
         counts = [count for _, count in self.sample]
         read = sum(count for count, pair in zip(counts, readings, strict=True) if not all(map(math.isnan, pair)))
-        return read > 0 and read >= _READABLE_SHARE * sum(counts)
+        return read > 0 and read >= share * sum(counts)
 
     def _flag(self) -> Column:
         sides: tuple[Counter[str], Counter[str]] = (Counter(), Counter())
         for key, ways in self.spellings.items():
             if key in FLAG_WORDS:
                 sides[FLAG_WORDS[key]].update(ways)
-            elif not is_gap(key):
+            elif key not in _NO_ANSWER:
                 return self.category()
         no, yes = map(_commonest, sides)
         in_words = cell_key(yes) in ("yes", "y", "t")
@@ -150,5 +158,5 @@ def _agreed(surveys: Sequence[Survey]) -> int | None:
     return None if first == second else int(second)
 
 
-def _commonest(spellings: dict[str, int]) -> Any:
+def _commonest(spellings: dict[str, int]) -> str:
     return min(spellings, key=lambda text: (-spellings[text], text))

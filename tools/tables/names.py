@@ -22,6 +22,11 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name_text(name)).casefold())
 
 
+def name_words(name: str) -> list[str]:
+    """The words of `orderID`, `Order No.` or `order_id`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
 def tidy_names(labels: Iterable[object]) -> list[str]:
     """Distinct, non-empty names. Blank and repeated ones are named as pandas names them."""
     names = [name_text(label) or f"Unnamed: {position}" for position, label in enumerate(labels)]

@@ -28,7 +28,7 @@ _DIGITS = {
     for mark, other, commas in ((".", ",", ","), (",", ".", "'"))
 }
 _UNGROUP = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
-_LOOKALIKES = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_LOOKALIKES = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－％￥", "--'   0123456789.,-%¥")
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? ?\+?)?(?:(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AP])M)?)?")
 _NO_NUMBER = (math.nan, math.nan)
 

@@ -11,12 +11,12 @@ Mark = Literal[".", ","]
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """Each is worked out from the table unless it is given."""
 
-    encoding: str | None = Field(None, description="The text encoding, such as utf-8 or cp1252.")
-    separator: str | None = Field(None, description="The character between cells; 'tab' stands for a tab.")
-    decimal: Mark | None = Field(None, description="The decimal mark of numbers such as 1,234.")
-    sheet: str | int | None = Field(None, description="The workbook's sheet: its name, or its number from 1.")
-    header_row: int | None = Field(None, ge=1, le=1000, description="The row with the column names, from 1.")
-    day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
+    encoding: str | None = Field(default=None, description="The text encoding, such as utf-8 or cp1252.")
+    separator: str | None = Field(default=None, description="The character between cells; 'tab' stands for a tab.")
+    decimal: Mark | None = Field(default=None, description="The decimal mark of numbers such as 1,234.")
+    sheet: str | int | None = Field(default=None, description="The workbook's sheet: its name, or its number from 1.")
+    header_row: int | None = Field(default=None, ge=1, le=1000, description="The row with the column names, from 1.")
+    day_first: bool | None = Field(default=None, description="Whether 01/02/2024 is the first of February.")
 
     @field_validator("encoding")
     @classmethod
@@ -35,6 +35,9 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
         if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
             raise ValueError("the separator is one ASCII character, such as ';', or the word 'tab'")
         return separator
+
+
+DEFAULTS = ReadOptions()
 
 
 def option(name: str, value: object) -> str:

@@ -24,8 +24,8 @@ class ParquetFile:
         self._path = path
         self._about = pq.read_metadata(path)
         self._schema = self._about.schema.to_arrow_schema()
-        self._columns = [name for name in self._schema.names if not name.startswith("__index_level_")]
-        self._texts = [field.name for field in self._schema if _is_text(field.type) and field.name in self._columns]
+        self._columns = [i for i, name in enumerate(self._schema.names) if not name.startswith("__index_level_")]
+        self._texts = [field.name for field in self._schema if _is_text(field.type)]
         limits.check_columns(len(self._columns))
 
     def check_whole(self) -> None:
@@ -39,14 +39,11 @@ class ParquetFile:
             limits.check_bytes(size)
 
     def frames(self) -> Iterator[pd.DataFrame]:
-        yield self._frame(self._schema.empty_table().select(self._kept(self._schema)))
+        yield self._frame(self._schema.empty_table().select(self._columns))
         for batch in self._batches(None):
             step = max(1, len(batch) // (1 + self._text_bytes(batch) // _BATCH_BYTES))
             for start in range(0, len(batch), step):
-                yield self._frame(batch.slice(start, step).select(self._kept(batch.schema)))
-
-    def _kept(self, schema: Any) -> list[int]:
-        return [position for position, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+                yield self._frame(batch.slice(start, step).select(self._columns))
 
     def _batches(self, columns: list[str] | None) -> Iterator[Any]:
         with pq.ParquetFile(self._path, read_dictionary=self._texts, buffer_size=1 << 20, pre_buffer=False) as file:

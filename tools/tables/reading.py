@@ -19,12 +19,11 @@ from .excel import Workbook
 from .json_lines import JsonLinesFile
 from .losses import Losses
 from .names import tidy_names
-from .options import ReadOptions
+from .options import DEFAULTS, ReadOptions
 from .parquet import ParquetFile
 
 __all__ = ["ReadOptions", "Table", "read_chunks", "read_table"]
 
-_DEFAULTS = ReadOptions()
 _Source = DelimitedFile | Workbook | JsonLinesFile | ParquetFile
 
 
@@ -39,7 +38,7 @@ class Table:
 
 
 def read_table(
-    source: pd.DataFrame | str | PathLike[str], options: ReadOptions = _DEFAULTS, *, expect: Sequence[str] = ()
+    source: pd.DataFrame | str | PathLike[str], options: ReadOptions = DEFAULTS, *, expect: Sequence[str] = ()
 ) -> Table:
     """The whole table. `expect` holds names that the user gave, which help to find the sheet and the header."""
     if isinstance(source, pd.DataFrame):
@@ -66,7 +65,7 @@ def read_table(
 
 def read_chunks(
     path: str | PathLike[str],
-    options: ReadOptions = _DEFAULTS,
+    options: ReadOptions = DEFAULTS,
     *,
     expect: Sequence[str] = (),
     rows: int = 50_000,

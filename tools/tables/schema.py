@@ -137,7 +137,7 @@ class Schema(BaseModel, frozen=True, extra="forbid"):
             raise InputError("No target column was named.")
         cells = self._column(frame, self.outcome.name)
         if self.outcome.kind == "number":
-            tidy = pd.Series(self.outcome.read(cells))
+            tidy: pd.Series = pd.Series(self.outcome.read(cells))
             if (tidy.isna() | ((tidy % 1 == 0) & (tidy.abs() < 2**53))).all():
                 tidy = tidy.astype("Int64" if tidy.hasnans else "int64")
         else:

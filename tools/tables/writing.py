@@ -2,8 +2,7 @@
 
 import json
 import math
-import os
-import tempfile
+import uuid
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from .cells import TEXT, cell_text, whole_characters
+from .cells import TEXT, cell_text, distinct, whole_characters
 from .names import tidy_names
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -38,11 +37,11 @@ class TableWriter:
     def __enter__(self) -> Self:
         if self.path.is_dir():
             raise InputError(f"{self.path} is a folder. Name a file to write.")
+        self._partial = self.path.with_name(f".{self.path.name[:40]}.{uuid.uuid4().hex[:8]}.part")
         try:
-            handle, name = tempfile.mkstemp(".part", f".{self.path.name[:100]}.", self.path.parent)
+            self._file = self._partial.open("xb")
         except OSError as error:
             raise InputError(f"{self.path} cannot be written: {error.strerror}.") from None
-        self._partial, self._file = Path(name), os.fdopen(handle, "wb")
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -106,7 +105,8 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
 def _text(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
         return cells.astype(TEXT)
-    return pd.Series([whole_characters(cell_text(cell)) or None for cell in cells.tolist()], dtype=TEXT)
+    codes, values = distinct(cells)
+    return pd.Series(pd.array([whole_characters(cell_text(value)) or None for value in values], dtype=TEXT).take(codes))
 
 
 def _inert(cells: pd.Series) -> pd.Series:
