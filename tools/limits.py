@@ -6,7 +6,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 250_000_000
 MAX_CELL_CHARS = 1_000_000
-MAX_ROW_CHARS = 4_000_000
+MAX_ROW_BYTES = 5_000_000
 MAX_TABLE_BYTES = 4_000_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
@@ -33,7 +33,7 @@ def check_cell(length: int, column: str) -> None:
 
 
 def check_row(length: int, line: int) -> None:
-    _check(length, MAX_ROW_CHARS, f"Line {line:,} has", "characters", "Shorten or remove it.")
+    _check(length, MAX_ROW_BYTES, f"Line {line:,} has", "bytes", "Shorten or remove it.")
 
 
 def check_workbook(cells: int, size: int) -> None:

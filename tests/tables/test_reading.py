@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from featloom.tools import limits
 from featloom.tools.errors import InputError
 from featloom.tools.tables import decoding
+from featloom.tools.tables import delimited as delimited_files
 from featloom.tools.tables.inference import infer_schema
 from featloom.tools.tables.reading import ReadOptions, read_chunks, read_table
 from featloom.tools.tables.schema import Roles
@@ -216,7 +217,8 @@ def test_any_cells_come_back_wherever_the_blocks_are_cut(tmp_path_factory, rows,
     options = ReadOptions(separator=separator, header_row=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decoding, "_BLOCK", block)
-        patch.setattr(limits, "MAX_ROW_CHARS", 60)
+        patch.setattr(limits, "MAX_ROW_BYTES", 70)
+        patch.setattr(delimited_files, "_STRETCH_BYTES", 8 * block)
         assert cells(read_table(path, options).frame) == table
         assert cells(pd.concat(read_chunks(path, options, rows=9))) == table
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import chardet
+import pyarrow as pa
 
 from ..errors import InputError
 from .losses import Losses
@@ -13,7 +14,7 @@ from .options import option
 
 _BLOCK = 1 << 20
 _HEAD = 1 << 14
-_EVIDENCE = 200_000
+_EVIDENCE = 100_000
 # What spreadsheets save. Offered every encoding, the detector takes one curly quote for a rare one.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -35,20 +36,39 @@ def find_encoding(path: Path) -> str:
     return codecs.lookup(encoding).name
 
 
-def read_blocks(path: Path, encoding: str, losses: Losses) -> Iterator[str]:
-    """The file's text, a block at a time, with its line ends as they are."""
+def read_blocks(path: Path, encoding: str, losses: Losses) -> Iterator[bytes]:
+    """The file as valid UTF-8 without a byte-order mark, a block at a time. No block ends within a CRLF."""
     fate = f"marked. If the file is not {encoding}, name its encoding, as in {option('encoding', 'cp1252')}"
-    try:
-        with path.open(encoding=encoding, errors="replace", newline="") as file:
-            block = file.read(_BLOCK).removeprefix("\ufeff")
-            while block:
-                if block.endswith("\r"):
-                    block += file.read(1)
-                losses.add("damaged character", fate, block.count("\ufffd"))
+    decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
+    is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+    mark, held = codecs.BOM_UTF8, b""
+    with path.open("rb") as file:
+        while raw := file.read(_BLOCK) + file.readline(_BLOCK):
+            # Decoding UTF-8 only to encode it again would take longer than the parsing.
+            if not (is_utf8 and not decoder.getstate()[0] and _is_valid(raw)):
+                try:
+                    text = decoder.decode(raw, final=not file.peek(1))
+                except UnicodeError:
+                    advice = f"Name another encoding, as in {option('encoding', 'utf-8')}"
+                    raise InputError(f"{path.name} is not {encoding}. {advice}.") from None
+                losses.add("damaged character", fate, text.count("\ufffd"))
+                raw = text.encode(errors="replace")
+            block = (held + raw).removeprefix(mark)
+            block, held = (block[:-1], b"\r") if block.endswith(b"\r") else (block, b"")
+            mark = b"" if raw else mark
+            if block:
                 yield block
-                block = file.read(_BLOCK)
-    except UnicodeError as error:
-        raise InputError(f"{path.name} is not {encoding} ({error}). Try {option('encoding', 'utf-8')}.") from None
+    if held:
+        yield held
+
+
+def _is_valid(block: bytes) -> bool:
+    offsets = pa.array([0, len(block)], pa.int32()).buffers()[1]
+    try:
+        pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(block)]).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _sample(path: Path) -> bytes:
@@ -58,7 +78,7 @@ def _sample(path: Path) -> bytes:
         if b"\0" in sample:  # In UTF-16, lines cannot be cut out by their bytes.
             return sample
         sample += file.readline(_BLOCK)
-        while len(sample) < _EVIDENCE and (block := file.read(_BLOCK) + file.readline(_BLOCK)):
+        while len(sample) < _EVIDENCE and (block := file.read(_HEAD) + file.readline(_BLOCK)):
             if not block.isascii():
                 sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
     return sample[:_EVIDENCE]

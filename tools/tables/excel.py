@@ -64,15 +64,15 @@ def _choose_sheet(book: CalamineWorkbook, options: ReadOptions, expect: Sequence
             raise InputError(f"The workbook has no sheet {options.sheet!r}. Its sheets are {listed(names, 20)}.")
         return book.get_sheet_by_name(found[0], load_merged_cells=False)
     best: list[str] = []
-    chosen, top = None, (0, False)
+    chosen, top = None, (0, False, False)
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet:
             continue
         sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
-        if sheet.height < 2:
+        if not sheet.height:
             continue
         matches = max(count_expected(row, expect) for row in sheet.to_python(nrows=HEAD_ROWS))
-        rank = (matches, about.visible == SheetVisibleEnum.Visible)
+        rank = (matches, sheet.height > 1, about.visible == SheetVisibleEnum.Visible)
         if chosen is None or rank > top:
             best, chosen, top = [about.name], sheet, rank
         elif rank == top:

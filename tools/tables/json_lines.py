@@ -48,9 +48,9 @@ class JsonLinesFile:
             yield pd.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _records(self, losses: Losses) -> Iterator[list[dict[str, Any]]]:
-        number, rest = 0, ""
-        for block in chain(read_blocks(self._path, self._encoding, losses), ["\n"]):
-            *lines, rest = (rest + block).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        number, rest = 0, b""
+        for block in chain(read_blocks(self._path, self._encoding, losses), [b"\n"]):
+            *lines, rest = (rest + block).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
             records = []
             for line in lines:
                 number += 1
@@ -64,9 +64,9 @@ class JsonLinesFile:
             yield records
 
 
-def _record(line: str) -> dict[str, Any] | None:
+def _record(line: bytes) -> dict[str, Any] | None:
     try:
-        record = json.loads(line)
+        record = json.loads(line.decode())
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None
