@@ -120,13 +120,20 @@ def test_a_file_that_mostly_does_not_fit_its_header_is_refused(saved):
         read_table(saved("a,b\n" + "1,2,3,4\n" * 50), ReadOptions(header_row=1, separator=","))
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_the_separator_is_found_among_long_texts_full_of_code(saved, separator):
+    table = [["text", "good"], *([f'print("{row}", x);\n\ti++;\n' * 900, "1"] for row in range(5))]
+    assert cells(read_table(saved(delimited(table, separator))).frame) == table
+
+
 def test_options_settle_the_separator_and_the_header(saved):
     path = saved("x:y\na:b\n1:2\n")
     assert cells(read_table(path, ReadOptions(separator=":", header_row=2)).frame) == [["a", "b"], ["1", "2"]]
 
 
-def test_a_single_column_keeps_its_empty_texts(saved):
-    assert cells(read_table(saved('text\n"a, b"\n""\nc\n')).frame) == [["text"], ["a, b"], [""], ["c"]]
+def test_a_single_column_keeps_its_marks_and_its_empty_texts(saved):
+    frame = read_table(saved('text\n"a, b"\n""\nc; d\ne, f\ng\n')).frame
+    assert cells(frame) == [["text"], ["a, b"], [""], ["c; d"], ["e, f"], ["g"]]
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,12 @@ from .layout import HEAD_ROWS, count_expected, data_rows, find_header, used_colu
 from .losses import Losses
 from .options import ReadOptions, option
 
-_SAMPLE_BYTES = 12_000
+_SAMPLE_BYTES = 2_000_000
+_SAMPLE_CHARS = 5_000
 _STRETCH_BYTES = 2_000_000
+# In a file of one column, commas and semicolons belong to the text.
+_NO_SEPARATOR = b"\x1f"
+_PROSE = re.compile(r'(?<![^,;\t|\r\n ])"[^"]*+(?:""[^"]*+)*"(?![^,;\t|\r\n])|[^,;\t|\r\n]{30,}+')
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 
 
@@ -44,12 +48,16 @@ class DelimitedFile:
         names, self._at, self._line = head[header]
         if len(names) == 1 and len(set(expect)) > 1 and not count_expected(names, expect):
             raise InputError(f"{path.name} has a single column. Name its separator, as in {option('separator', ';')}.")
+        layout = f"separator {separator!r}"
+        if len(names) == 1 and options.separator is None:
+            self._separator, layout = _NO_SEPARATOR, "one column"
+            self._cell = quoting.one_cell(self._separator)
         self._width = len(names)
         self._names = used_columns(names, [cells for cells, _, _ in head[header + 1 :]])
         self._crlf = self._data.endswith(b"\r\n", 0, self._at)
         self._spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
         self._rows = quoting.regular_rows(self._separator, self._width)
-        self.description = f"{encoding}, separator {separator!r}" + (f", header in row {header + 1}" if header else "")
+        self.description = f"{encoding}, {layout}" + (f", header in row {header + 1}" if header else "")
 
     def may_pass_limits(self) -> bool:
         """Whether the file has more lines than a table of its width may have rows."""
@@ -151,7 +159,7 @@ class DelimitedFile:
                 self._losses.skip_line(self._line)
                 self._advance(end)
                 return None
-        if min(2, width - 1) <= len(cells) < width:
+        if 1 < len(cells) < width:
             self._losses.add("short line", "filled up with empty cells", line=line)
             return cells + [b""] * (width - len(cells))
         self._losses.skip_line(line)
@@ -223,7 +231,9 @@ class DelimitedFile:
 def _find_separator(path: Path, sample: str) -> str:
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=[",", ";", "\t", "|"])
+    # Long texts are cut to a word: else the sample holds two rows, and the semicolons of some code in them.
+    sample = _PROSE.sub("text", sample.replace("\0", ""), count=_SAMPLE_CHARS // 4)[:_SAMPLE_CHARS]
+    dialect = clevercsv.Detector().detect(sample.rpartition("\n")[0] or sample, delimiters=[",", ";", "\t", "|"])
     if dialect is None:
         raise InputError(f"The separator of {path.name} is not clear. Name it, as in {option('separator', ';')}.")
     return dialect.delimiter or ","

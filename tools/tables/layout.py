@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import cell_text
+from .cells import TEXT, cell_text
 from .losses import Losses
 from .names import name_key, name_text, tidy_names
 from .options import ReadOptions, option
@@ -72,9 +72,10 @@ def _without_filler(frame: pd.DataFrame, losses: Losses) -> pd.DataFrame:
     for name, cells in frame.items():
         if not empty.any() and not header.any():
             return frame
-        text = cells.astype("string").str.strip().fillna("")
-        empty &= (text == "").to_numpy(dtype=bool)
-        header &= (text == name).to_numpy(dtype=bool)
+        rows = np.flatnonzero(empty | header)
+        text = (cells if len(rows) == len(cells) else cells.iloc[rows]).astype(TEXT).str.strip()
+        empty[rows] &= (text.isna() | (text == "")).to_numpy()
+        header[rows] &= (text == name).to_numpy()
     losses.add("empty row", "skipped", int(empty.sum()))
     losses.add("repeated header", "skipped", int(header.sum()))
     return frame[~(empty | header)]

@@ -27,6 +27,13 @@ class ParquetFile:
         self._columns = [i for i, name in enumerate(self._schema.names) if not name.startswith("__index_level_")]
         self._texts = [field.name for field in self._schema if _is_text(field.type)]
         limits.check_columns(len(self._columns))
+        for group in map(self._about.row_group, range(self._about.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                # A dictionary may hold more than its few rows use, and a character takes up to four bytes.
+                if chunk.total_uncompressed_size > _BATCH_BYTES:
+                    limits.check_cell(
+                        chunk.total_uncompressed_size // max(1, chunk.num_values) // 4, chunk.path_in_schema
+                    )
 
     def check_whole(self) -> None:
         """Refuse a table that would unpack past the limits, without unpacking it."""
