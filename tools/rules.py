@@ -21,7 +21,7 @@ class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Gives a text a score, from phrases or from one trait of form, and cuts the score into values."""
 
     phrases: dict[str, Annotated[int, Field(ge=-MAX_POINTS, le=MAX_POINTS)]] | None = Field(
-        None, min_length=1, max_length=MAX_PHRASES
+        default=None, min_length=1, max_length=MAX_PHRASES
     )
     """The points that a text gets for holding each phrase, however often."""
     trait: str | None = None

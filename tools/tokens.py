@@ -24,8 +24,8 @@ _ENTITY = regex.compile(r"&#?\w{2,8};")
 _URL = regex.compile(r"(?:https?://|www\.)[!#-;=?-~]+")
 _EMAIL = regex.compile(rf"(?V1)[{_LETTER}_.%+\-]{{1,64}}@[{_LETTER}\-]+(?:\.[{_LETTER}\-]+)+")
 _HANDLE = regex.compile(r"(?<!\w)@\w+")
-_NUMBER = regex.compile(r"\d{1,3}(?:\.\d{1,3}){3}|\d(?:[ ()./\-]{0,2}\d){6,}|\d{5,}")
-_CODE = regex.compile(r"\b(?=[a-z\d]{6})(?:[a-z]*+\d){4}[a-z\d]*+")
+_NUMBER = regex.compile(r"\d(?:[ ()./\-]{0,2}\d){6,}|\d{1,3}(?:\.\d{1,3}){3}|\d{5,}")
+_CODE = regex.compile(r"(?<![a-z\d])(?=[a-z\d]{6})(?=\d*+[a-z])(?:[a-z]*+\d){4}[a-z\d]*+")
 _DIGITS = regex.compile(r"\d\D{0,4}\d\D{0,4}\d\D{0,4}\d")
 
 
@@ -70,7 +70,7 @@ def split(text: str) -> list[str]:
     if "@" in text:
         text = _HANDLE.sub(" <handle> ", _EMAIL.sub(" <email> ", text))
     if _DIGITS.search(text):
-        text = _CODE.sub(" <number> ", _NUMBER.sub(" <number> ", text))
+        text = _NUMBER.sub(" <number> ", _CODE.sub(" <number> ", text))
     tokens: list[str] = _TOKEN.findall(text)
     return tokens
 

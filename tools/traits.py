@@ -40,7 +40,7 @@ def _length_of(pattern: str) -> Callable[[str], int]:
 
 
 _letters = _length_of(r"[\p{L}\p{M}]+")
-_sentences = _count(r"[.!?…؟।]++(?=[\s<\"”)]|$)|[。！？]+")
+_sentences = _count(r"[.!?…؟।](?=[\s<\"”)]|$)|[。！？]+")
 
 TRAITS = {
     "text_length": Trait("The length of the text", "character", len),
@@ -68,15 +68,15 @@ TRAITS = {
     "lone_lower_case_letters": Trait(
         "The number of one-letter words in lower case", "word", _count(r"(?<!\S)\p{Ll}(?![^\s'’])")
     ),
-    "number": Trait("The number of runs of digits", "number", _count(r"\d+")),
+    "numbers": Trait("The number of runs of digits", "number", _count(r"\d+")),
     "amounts_of_money": Trait("The number of currency signs", "sign", _count(r"\p{Sc}")),
     "punctuation": Trait("The share of characters that are punctuation", "%", _ratio(_count(r"\p{P}"), len)),
     "exclamation_marks": Trait("The number of exclamation marks", "mark", _count_of("!", "！")),
     "question_marks": Trait("The number of question marks", "mark", _count_of("?", "？", "؟")),
-    "comma": Trait("The number of commas", "comma", _count_of(",", "，", "、", "،")),
+    "commas": Trait("The number of commas", "comma", _count_of(",", "，", "、", "،")),
     "colons_and_dashes": Trait("The number of colons and dashes", "mark", _count_of(":", "：", " - ", "–", "—")),
     "quotation_marks": Trait("The number of quotation marks", "mark", _count(r"[\"“”„«»「」]|(?<!\w)['‘]")),
-    "bracket": Trait("The number of opening brackets", "bracket", _count_of("(", "[", "{", "（")),
+    "brackets": Trait("The number of opening brackets", "bracket", _count_of("(", "[", "{", "（")),
     "repeated_punctuation": Trait("The number of runs such as !! or ...", "run", _count(r"[!?.*]{2,}|…")),
     "odd_spacing": Trait(
         "The number of marks with a space before them, or with none after",
@@ -89,7 +89,7 @@ TRAITS = {
         "%",
         _ratio(lambda text: len(text) - len(text.encode("ascii", "ignore")), len),
     ),
-    "link": Trait("The number of web links", "link", _count_of("http://", "https://")),
+    "links": Trait("The number of web links", "link", _count_of("http://", "https://")),
     "html_tags": Trait("The number of opening HTML tags", "tag", _count(r"<[a-zA-Z][^<>]{0,500}>")),
     "code_share": Trait(
         "The share of the text that is marked as code",

@@ -7,11 +7,14 @@ from ...tools.arrays import Floats
 _PLACES = 200
 
 
-def choose_cuts(scores: Floats, positions: Floats, most: int) -> list[int]:
-    """Cut whole scores into 3 to `most` ranges, none too rare to learn from, that best keep apart their `positions`.
+def choose_cuts(scores: Floats, positions: Floats, gain: float) -> list[int]:
+    """Cut whole scores into 3 to 10 ranges, none too rare to learn from, that best keep apart their `positions`.
 
     It is k-means in one dimension, solved exactly by dynamic programming. A cut is the highest score of its range.
+    `gain` is what the uncut score is expected to be worth, in units of chi-squared.
     """
+    # More values lose less of the gain, by the square of their number, and each costs about 1 to estimate.
+    most = int(np.clip(round((6 * gain) ** (1 / 3)), 3, 10))
     levels, first, counts = np.unique(scores, return_index=True, return_counts=True)
     sizes, sums = np.r_[0, counts.cumsum()], np.r_[0, (counts * positions[first]).cumsum()]
     edges = np.unique(sizes.searchsorted(np.linspace(0, len(scores), _PLACES + 1)))
@@ -27,7 +30,7 @@ def choose_cuts(scores: Floats, positions: Floats, most: int) -> list[int]:
         best, paths = options.max(axis=0), [[*paths[start], start] for start in options.argmax(axis=0)]
         if best[-1] > -np.inf:
             found = paths[-1]
-    cuts = [int(levels[edges[edge] - 1]) for edge in found]
+    cuts = [int(levels[edges[edge] - 1] + levels[edges[edge]] - 1) // 2 for edge in found]
     if len(cuts) > 1:
         return cuts
     # A definition needs three values, even if the last is rare.

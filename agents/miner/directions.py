@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tools.arrays import Floats
+from ...tools.rules import Rule
 from ..protocols import Examples
 from .evidence import Evidence
 from .reading import Reading
@@ -26,16 +27,26 @@ class Direction:
     """What it would leave without its phrase lists."""
 
 
-def find_directions(
-    examples: Examples, reading: Reading, lists: Sequence[Floats], traits: Sequence[Floats]
-) -> list[Direction]:
-    """`lists` and `traits` are the scores of the hall of fame's rules."""
+def find_directions(examples: Examples, reading: Reading, chosen: Sequence[Rule]) -> list[Direction]:
+    """The strongest first. `chosen` are the hall of fame's rules."""
+    lists = [reading.scores(rule.phrases) for rule in chosen if rule.phrases]
+    traits = [reading.trait(rule.trait) for rule in chosen if rule.trait]
     rows = reading.rows
     now, baseline, curvature = (
         cells.reshape(len(examples.texts), -1)[rows]
         for cells in (examples.residuals, examples.baseline_residuals, examples.curvature)
     )
     weights, units = examples.weights[rows], examples.units[rows]
+    if not (now * weights[:, None]).any() or not curvature.any():
+        return []
+    # The target's unit must not matter.
+    size = np.abs(now).mean()
+    now, baseline, curvature, weights = (
+        now / size,
+        baseline / size,
+        curvature / curvature.mean(),
+        weights / weights.mean(),
+    )
     ranked = None if examples.lists is None else examples.lists[rows]
 
     def evidence(residuals: Floats, mix: Floats) -> Evidence:
@@ -44,10 +55,10 @@ def find_directions(
     # The lists were mined from these very rows, so what they leave is no fair sample. Their part is given back.
     unlisted = now.copy()
     if lists:
-        scores = np.column_stack([*lists, *traits])
+        centred = np.array([scores - scores.mean() for scores in lists])
         for column, mix in enumerate(np.eye(now.shape[1])):
-            slopes = evidence(baseline - now, mix).slopes(scores)[: len(lists)]
-            unlisted[:, column] += curvature[:, column] * ((scores - scores.mean(axis=0))[:, : len(lists)] @ slopes)
+            slopes = evidence(baseline - now, mix).slopes([*lists, *traits])[: len(lists)]
+            unlisted[:, column] += curvature[:, column] * (slopes @ centred)
 
     if now.shape[1] == 1:
         mixes, words = np.ones((1, 1)), list(examples.directions)
@@ -63,7 +74,7 @@ def _contrasts(reading: Reading, gradients: Floats) -> Floats:
     """The mixes of classes that phrases tell apart best, as in discriminant analysis. Star ratings give low to high."""
     gradients = gradients - gradients.mean(axis=0)
     variances, axes = np.linalg.eigh(gradients.T @ gradients)
-    real = variances > 1e-9 * variances.max()
+    real = variances > 1e-9 * max(variances.max(), 0)
     whitening = axes[:, real] / np.sqrt(variances[real])
     common = reading.matrix[:, :_COMMON_PHRASES]
     pulls = (common.T @ gradients) @ whitening / np.sqrt(common.sum(axis=0))[:, None]

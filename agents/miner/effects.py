@@ -1,51 +1,85 @@
-"""What each phrase does to the outcome: a ridge regression on them all, as cautious as held-back rows say it must be."""
+"""What each phrase does to the outcome: a ridge regression on them all, as cautious as cross-validation says."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...tools.arrays import Floats, Mask
+from ...tools.arrays import Floats, Ints
 from .evidence import Evidence
-
-K = dict(power=0.0, adapt=1.0, pen=30, part=1, topics=3, gate=4, rev=4, values=10, tz=3, traits=8, minz=1, contrasts=1)
 
 _SIGNALS = 0.01 * 3.0 ** np.arange(7)
 """How much of the residuals the phrases may explain, for each part of noise."""
+_PASSES = 6
+_CHECKED_ROWS = 2000
+"""No more folds are tried once they hold this many rows."""
 
 
-def fit_effects(matrix: csr_array, evidence: Evidence, check: Mask) -> Floats | None:
-    """Each phrase's effect, or None if effects fitted on the other rows do not show on the `check` rows."""
-    if check.all() or not check.any() or not matrix.shape[1]:
+def fit_effects(matrix: csr_array, evidence: Evidence, fold: Ints) -> Floats | None:
+    """Each phrase's effect, or None if effects fitted on some rows do not show on others.
+
+    A few phrases matter much and most not at all, so each pass is bolder with those that stood out in the last.
+    The passes go on while that pays, and leave a single keyword alone if it is all that there is.
+    """
+    numbers, sizes = np.unique(fold, return_counts=True)
+    if len(numbers) < 2 or not matrix.shape[1]:
         return None
-    spreads = evidence.spreads(matrix)
-    train, train_matrix = evidence.take(~check), matrix[~check]
-    test, test_matrix = evidence.take(check), matrix[check]
-    even = matrix.sum(axis=0) ** K["power"]
-    even = even * len(check) / (even @ spreads)
-    best, effects, prior = -np.inf, np.zeros(matrix.shape[1]), even
-    for signal in _SIGNALS:
-        trial = _ridge(train_matrix, train, signal * even, effects)
-        if (gain := test.gain(test_matrix @ trial)) <= best:
+    tests = [fold == number for number in numbers[sizes.cumsum() - sizes < _CHECKED_ROWS]]
+    folds = [(_Ridge(matrix[~test], evidence.take(~test)), _Ridge(matrix[test], evidence.take(test))) for test in tests]
+    blank = np.zeros(matrix.shape[1])
+    passes = [_best_pass(folds, [blank] * len(folds))]
+    while len(passes) < _PASSES:
+        passes.append(_best_pass(folds, passes[-1].effects))
+        if len(passes) > 2 and passes[-1].gain < passes[-2].gain + 0.25:
+            passes.pop()
             break
-        best, effects, prior = gain, trial, signal * even
-    if test.strength(test_matrix @ effects) < K["minz"]:
+    if passes[-1].gain <= 0:
         return None
-    effects = _ridge(matrix, evidence, prior, effects)
-    # A few phrases matter much and most not at all, so a second pass is bolder with those that stood out in the first.
-    sizes = np.abs(effects) ** K["adapt"] * prior ** (1 - K["adapt"] / 2)
-    sizes = sizes + 1e-6 * sizes.max()
-    return _ridge(matrix, evidence, sizes * (prior @ spreads) / (sizes @ spreads), effects)
-
-
-def _ridge(matrix: csr_array, evidence: Evidence, prior: Floats, start: Floats) -> Floats:
-    """The likeliest effects, given each one's `prior` variance."""
-    scale, transposed = np.sqrt(prior), matrix.T
-
-    def normal(scaled: Floats) -> Floats:
-        pulled: Floats = scaled + scale * (transposed @ evidence.weigh(matrix @ (scale * scaled)))
-        return pulled
-
-    operator = LinearOperator((len(prior), len(prior)), normal, dtype=float)
-    scaled, _ = cg(operator, scale * (transposed @ evidence.pull), start / scale, rtol=0.01, maxiter=30)
-    effects: Floats = scale * scaled
+    ridge, effects = _Ridge(matrix, evidence), blank
+    for each in passes:
+        effects = ridge.fit(each.signal, effects, effects)
     return effects
+
+
+class _Ridge:
+    def __init__(self, matrix: csr_array, evidence: Evidence) -> None:
+        self._matrix, self._transposed, self._evidence = matrix, matrix.T, evidence
+        self._spreads = evidence.spreads(matrix)
+
+    def fit(self, signal: float, last: Floats, start: Floats) -> Floats:
+        """The likeliest effects, if their variances follow the sizes of the `last` ones and add up to the signal."""
+        sizes = np.abs(last) / np.abs(last).max() + 1e-6 if last.any() else np.ones_like(last)
+        scale = np.sqrt(sizes * signal * self._matrix.shape[0] / (sizes @ self._spreads))
+
+        def normal(scaled: Floats) -> Floats:
+            pulls: Floats = scale * (self._transposed @ self._evidence.weigh(self._matrix @ (scale * scaled)))
+            return scaled + pulls
+
+        operator = LinearOperator((len(scale), len(scale)), normal, dtype=float)
+        wanted = scale * (self._transposed @ self._evidence.pull)
+        effects: Floats = scale * cg(operator, wanted, start / scale, rtol=0.01, maxiter=30)[0]
+        return effects
+
+    def gain(self, effects: Floats) -> float:
+        return self._evidence.gain(self._matrix @ effects)
+
+
+class _Pass(NamedTuple):
+    signal: float
+    effects: list[Floats]
+    """For each fold."""
+    gain: float
+
+
+def _best_pass(folds: Sequence[tuple[_Ridge, _Ridge]], last: list[Floats]) -> _Pass:
+    """Raise the signal until the rows held back get worse."""
+    best = _Pass(0.0, last, -np.inf)
+    for signal in _SIGNALS:
+        effects = [train.fit(signal, *each) for (train, _), *each in zip(folds, last, best.effects, strict=True)]
+        gain = sum(test.gain(each) for (_, test), each in zip(folds, effects, strict=True))
+        if gain <= best.gain:
+            break
+        best = _Pass(signal, effects, gain)
+    return best

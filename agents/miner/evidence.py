@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -17,81 +19,94 @@ class Evidence:
     be, or a ranked list's, without limit. So a headline shown a million times is not a million pieces of evidence.
     """
 
-    def __init__(self, gradient: Floats, curvature: Floats, blocks: Ints, shared: float) -> None:
-        """`shared` is the variance of a block's effect."""
-        self._gradient, self.curvature, self._shared = gradient, curvature, shared
-        self.blocks = np.unique(blocks, return_inverse=True)[1]
-        totals = np.bincount(self.blocks, curvature)
-        self._absorbed = 1 / (totals + 1 / shared + _TINY) if shared > 0 else np.zeros_like(totals)
-        # An effect on all rows alike is the intercept's.
-        level = self._within(curvature)
-        self._level = level / level.sum() ** 0.5 if shared < np.inf else np.zeros_like(level)
-        self.pull = self._centred(gradient)
+    def __init__(self, gradient: Floats, curvature: Floats, blocks: Ints, shared: float, known: Floats) -> None:
+        """`shared` is the variance of a block's effect. No rule is credited with what `known` scores explain."""
+        self._gradient, self.curvature, self._shared, self._known = gradient, curvature, shared, known
+        self._blocks = np.unique(blocks, return_inverse=True)[1]
+        totals = np.bincount(self._blocks, curvature)
+        self._absorbed = 1 / (totals + 1 / shared) if shared else np.zeros_like(totals)
+
+        weighed = np.array([self._within(curvature * scores) for scores in known])
+        sizes, axes = np.linalg.eigh(weighed @ known.T)
+        real = sizes > 1e-9 * (known**2 @ curvature).max()
+        orthonormal = (axes[:, real] / np.sqrt(sizes[real])).T
+        self._basis, self._weighed_basis = orthonormal @ known, orthonormal @ weighed
+        self.pull = self._unexplained(gradient)
 
     @classmethod
     def of(cls, residuals: Floats, curvature: Floats, weights: Floats, units: Ints, lists: Ints | None) -> Evidence:
-        """Scale residuals by the noise that they show."""
-        gradient, curvature = residuals * weights, np.maximum(curvature * weights, _TINY)
-        gradient = gradient - curvature * gradient.sum() / curvature.sum()
-        shared = 0.0 if lists is not None else _shared_variance(gradient, curvature, units)
-        squares = gradient @ gradient
-        noise = max(squares - shared * curvature @ curvature, 0.05 * squares, _TINY) / curvature.sum()
-        blocks, shared = (units, shared) if lists is None else (lists, np.inf)
-        return cls(gradient / noise, curvature / noise, blocks, shared)
+        """Scale residuals of about the size of 1 by the noise that they show."""
+        curvature, intercept = np.maximum(curvature * weights, _TINY), np.ones((1, len(residuals)))
+        blocks, shared = (units, 0.0) if lists is None else (lists, np.inf)
+        gradient = cls(residuals * weights, curvature, blocks, shared, intercept).pull
+        noise = gradient @ gradient
+        if lists is None:
+            shared = _shared_variance(gradient, curvature, units)
+            noise = max(noise - shared * curvature @ curvature, 0.05 * noise)
+        noise = max(noise / curvature.sum(), _TINY)
+        return cls(gradient / noise, curvature / noise, blocks, shared, intercept)
 
     def take(self, rows: Mask) -> Evidence:
         """The evidence of some whole blocks."""
-        return Evidence(self._gradient[rows], self.curvature[rows], self.blocks[rows], self._shared)
+        return Evidence(
+            self._gradient[rows], self.curvature[rows], self._blocks[rows], self._shared, self._known[:, rows]
+        )
 
-    def beyond(self, scores: Floats) -> Evidence:
-        """What would be left to explain once the model had the best multiple of these scores."""
-        fitted = (scores - scores.mean()) * self.slopes(scores[:, None])
-        return Evidence(self._gradient - self.curvature * fitted, self.curvature, self.blocks, self._shared)
+    def beyond(self, scores: Sequence[Floats]) -> Evidence:
+        """The evidence for a model that also has these scores."""
+        return Evidence(self._gradient, self.curvature, self._blocks, self._shared, np.vstack([self._known, *scores]))
 
     def weigh(self, scores: Floats) -> Floats:
         """The pull that these scores would answer."""
-        return self._centred(self.curvature * scores)
+        return self._unexplained(self.curvature * scores)
 
     def gain(self, scores: Floats) -> float:
         """What the model would gain by adding these scores."""
         return float(2 * self.pull @ scores - scores @ self.weigh(scores))
 
-    def slopes(self, columns: Floats) -> Floats:
-        """The best multiples of these columns to add together."""
-        overlaps = np.array([self.weigh(column) for column in columns.T]) @ columns
-        slopes: Floats = np.linalg.pinv(overlaps, 1e-10) @ (self.pull @ columns)
+    def slopes(self, scores: Sequence[Floats]) -> Floats:
+        """The best multiples of several scores to add together."""
+        stacked = np.array(scores)
+        overlaps = np.array([self.weigh(each) for each in scores]) @ stacked.T
+        # The ridge keeps rounding errors from passing for a direction where the scores are known already.
+        ridge = np.diag(1e-9 * (stacked**2 @ self.curvature) + _TINY)
+        slopes: Floats = np.linalg.solve(overlaps + ridge, stacked @ self.pull)
         return slopes
 
-    def strength(self, scores: Floats) -> float:
-        """How far the residuals follow these scores, in standard errors."""
-        return float(self.pull @ scores / max(scores @ self.weigh(scores), _TINY) ** 0.5)
+    def best_gain(self, scores: Sequence[Floats]) -> float:
+        """What the model would gain by adding the best multiples of several scores."""
+        return float(self.slopes(scores) @ (np.array(scores) @ self.pull))
 
     def spreads(self, matrix: csr_array) -> Floats:
         """`column @ weigh(column)` for each column of zeros and ones."""
-        spreads: Floats = self.curvature @ matrix - (self._level @ matrix) ** 2
-        if self._shared > 0:
+        spreads: Floats = self.curvature @ matrix - ((self._weighed_basis @ matrix) ** 2).sum(axis=0)
+        if self._shared:
             spreads -= self._block_sums(matrix).power(2).sum(axis=0)
         return np.maximum(spreads, _TINY)
 
     def overlaps(self, matrix: csr_array) -> Floats:
         """`column @ weigh(other)` for each pair of columns."""
-        level = self._level @ matrix
-        overlaps: Floats = (matrix.T @ (matrix * self.curvature[:, None]).tocsr()).toarray() - np.outer(level, level)
-        if self._shared > 0:
+        explained = self._weighed_basis @ matrix
+        overlaps: Floats = (matrix.T @ (matrix * self.curvature[:, None]).tocsr()).toarray() - explained.T @ explained
+        if self._shared:
             sums = self._block_sums(matrix)
             overlaps -= (sums.T @ sums).toarray()
         return overlaps
 
     def _block_sums(self, matrix: csr_array) -> csr_array:
-        weights = self.curvature * self._absorbed[self.blocks] ** 0.5
-        return csr_array((weights, (self.blocks, np.arange(len(weights))))) @ matrix
+        weights = self.curvature * self._absorbed[self._blocks] ** 0.5
+        return csr_array((weights, (self._blocks, np.arange(len(weights))))) @ matrix
 
     def _within(self, gradient: Floats) -> Floats:
-        return gradient - self.curvature * (self._absorbed * np.bincount(self.blocks, gradient))[self.blocks]
+        if not self._shared:
+            return gradient
+        effects: Floats = self._absorbed * np.bincount(self._blocks, gradient)
+        return gradient - self.curvature * effects[self._blocks]
 
-    def _centred(self, gradient: Floats) -> Floats:
+    def _unexplained(self, gradient: Floats) -> Floats:
         within = self._within(gradient)
-        return within - self._level * within.sum() / max(self._level.sum(), _TINY)
+        unexplained: Floats = within - (self._basis @ within) @ self._weighed_basis
+        return unexplained
 
 
 def _shared_variance(gradient: Floats, curvature: Floats, units: Ints) -> float:

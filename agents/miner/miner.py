@@ -1,53 +1,55 @@
 """The Miner: an Architect that needs no model, and writes rules for what the current model gets wrong."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, zip_longest
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
 from ...tools.arrays import Floats
 from ...tools.definitions import FeatureDefinition, is_banned
-from ...tools.traits import TRAITS
+from ...tools.rules import Rule
 from ..protocols import Brief
 from .directions import Direction, find_directions
-from .effects import K, fit_effects
-from .reading import Reading
+from .effects import fit_effects
+from .reading import Reading, novel_profile
 from .scorecards import Scorecards
 from .wording import list_definition, topic_definition, trait_definition
 
-T = TypeVar("T")
-
-_ALIKE = 0.97
-"""A score that correlates so well with a tested one is nothing new."""
+_MOST_TRAITS = 8
+_MOST_TOPICS = 3
+_CHANCE = 0.05
+"""How often a trait or a topic that means nothing is proposed."""
 
 
 class Miner:
-    """Mines the residuals of the learning rows for phrase lists, traits of form and topics."""
+    """Mines the residuals of the learning rows for phrase lists, traits of form and topics.
+
+    Its proposals depend on the brief alone. It keeps the last texts that it read only to save reading them again.
+    """
 
     def __init__(self) -> None:
         self._last: tuple[object, Reading] | None = None
 
     def propose(self, brief: Brief) -> list[FeatureDefinition]:
         """The few rules that show promise and are not like any tested one."""
-        if not len(brief.examples.texts):
+        if not any(brief.examples.texts):
             return []
         reading = self._read(brief)
-        rules = [each.rule for each in brief.hall_of_fame if each.rule is not None]
-        lists = [reading.scores(rule.phrases) for rule in rules if rule.phrases]
-        traits = [reading.trait(rule.trait) for rule in rules if rule.trait]
-        directions = find_directions(brief.examples, reading, lists, traits)
+        chosen = _rules(brief.hall_of_fame)
+        directions = find_directions(brief.examples, reading, chosen)
         sources = [
-            *(_lists(brief, reading, direction, rank) for rank, direction in enumerate(directions)),
-            _traits(brief, reading, directions),
-            _topics(reading, directions),
+            *(_lists(reading, each, chosen, brief.max_features, rank) for rank, each in enumerate(directions, 1)),
+            islice(_traits(reading, directions, brief), _MOST_TRAITS),
+            islice(_topics(reading, directions), _MOST_TOPICS),
         ]
-        seen = [_profile(reading, each) for each in brief.tested if each.rule is not None]
+        tested = (novel_profile(reading.values(rule), []) for rule in _rules(brief.tested))
+        seen = [profile for profile in tested if profile is not None]
         proposals = []
-        # In turns, so that a small count still gets the best of each kind.
-        for definition in filter(None, chain.from_iterable(zip_longest(*sources))):
-            profile = _profile(reading, definition)
-            if profile.any() and all(abs(profile @ other) < _ALIKE for other in seen):
+        # The sources take turns, so that a small count still gets the best of each.
+        for definition in chain.from_iterable(zip_longest(*sources)):
+            if definition is None or definition.rule is None or is_banned(definition.name, brief.banned):
+                continue
+            if (profile := novel_profile(reading.values(definition.rule), seen)) is not None:
                 seen.append(profile)
                 proposals.append(definition)
         return proposals[: brief.count]
@@ -60,50 +62,48 @@ class Miner:
         return self._last[1]
 
 
-def _lists(brief: Brief, reading: Reading, direction: Direction, rank: int) -> Iterator[FeatureDefinition]:
+def _rules(definitions: Sequence[FeatureDefinition]) -> list[Rule]:
+    return [each.rule for each in definitions if each.rule is not None]
+
+
+def _lists(
+    reading: Reading, direction: Direction, chosen: Sequence[Rule], max_features: int, rank: int
+) -> Iterator[FeatureDefinition]:
     # A long text has more of every phrase. Length is a feature of its own, and lists should not spend phrases on it.
-    evidence = direction.unlisted.beyond(reading.trait("text_length")) if K["part"] else direction.unlisted
-    effects = fit_effects(reading.matrix, evidence, reading.check)
+    evidence = direction.unlisted.beyond([reading.trait("text_length")])
+    effects = fit_effects(reading.matrix, evidence, reading.fold)
     if effects is None:
         return
-    chosen = [each.rule.phrases for each in brief.hall_of_fame if each.rule is not None and each.rule.phrases]
-    cards = Scorecards(reading, evidence, effects, chosen)
-    room = max((brief.max_features - len(chosen)) // (rank + 1), 1)
-    for card in chain(cards.revisions(), cards.additions(room)):
-        yield list_definition(card, reading.scores(card), direction.words, reading.shares)
+    lists = [rule.phrases for rule in chosen if rule.phrases]
+    cards = Scorecards(reading, evidence, effects, lists)
+    room = max((max_features - len(lists)) // rank, 1)
+    for card, gain in chain(cards.revisions(), cards.additions(room)):
+        yield list_definition(card, reading.scores(card), gain, direction.words, reading.shares)
 
 
-def _traits(brief: Brief, reading: Reading, directions: Sequence[Direction]) -> Iterator[FeatureDefinition]:
-    tested = {each.rule.trait for each in brief.tested if each.rule is not None}
-    untested = [name for name in TRAITS if name not in tested and not is_banned(name, brief.banned)]
-    for name in _promising(untested, reading.trait, directions)[: K["traits"]]:
-        yield trait_definition(name, reading.corpus.trait(name))
+def _traits(reading: Reading, directions: Sequence[Direction], brief: Brief) -> Iterator[FeatureDefinition]:
+    tested = {rule.trait for rule in _rules(brief.tested)}
+    names = [name for name in reading.traits if name not in tested and not is_banned(name, brief.banned)]
+    for best, gain in _promising([reading.trait(name) for name in names], directions):
+        yield trait_definition(names[best], reading.corpus.trait(names[best]), gain)
 
 
 def _topics(reading: Reading, directions: Sequence[Direction]) -> Iterator[FeatureDefinition]:
-    def count(words: Sequence[str]) -> Floats:
-        return reading.scores(dict.fromkeys(words, 1))
-
-    for words in _promising(reading.topics, count, directions)[: K["topics"]]:
-        yield topic_definition(words, count(words))
+    counts = [reading.scores(dict.fromkeys(words, 1)) for words in reading.topics]
+    for best, gain in _promising(counts, directions):
+        yield topic_definition(reading.topics[best], counts[best], gain, reading.shares)
 
 
-def _promising(options: Sequence[T], measure: Callable[[T], Floats], directions: Sequence[Direction]) -> list[T]:
-    """The options that the residuals follow, in a line or a bend, by more than chance. The strongest is first."""
-    gains = []
-    for option in options:
-        line = measure(option) - measure(option).mean()
-        curve = np.column_stack([line, line**2])
-        gains.append(max((each.now.gain(curve @ each.now.slopes(curve)) for each in directions), default=0))
-    bar = 2 * np.log(len(directions) or 1) + K["tz"] * 2
-    return [options[each] for each in np.argsort(np.negative(gains), kind="stable") if gains[each] > bar]
-
-
-def _profile(reading: Reading, definition: FeatureDefinition) -> Floats:
-    """A rule's values on the learning rows, scaled so that the product of two is their correlation."""
-    rule = definition.rule
-    assert rule is not None
-    scores = reading.corpus.trait(rule.trait) if rule.trait else reading.scores(rule.phrases or {})
-    values = np.searchsorted(rule.cuts, scores)
-    centred: Floats = values - values.mean()
-    return centred / max(float(np.linalg.norm(centred)), 1e-9)
+def _promising(measures: Sequence[Floats], directions: Sequence[Direction]) -> Iterator[tuple[int, float]]:
+    """The measures that the residuals follow, in a line or a bend, beyond chance and beyond the measures before."""
+    curves = {position: [line, (line - line.mean()) ** 2] for position, line in enumerate(measures)}
+    evidences = [direction.now for direction in directions]
+    while curves and evidences:
+        gains = {position: max(each.best_gain(curve) for each in evidences) for position, curve in curves.items()}
+        best = max(gains, key=gains.__getitem__)
+        # The tail of chi-squared with two degrees of freedom.
+        if len(directions) * np.exp(-gains[best] / 2) > _CHANCE:
+            return
+        yield best, gains[best]
+        taken = curves.pop(best)
+        evidences = [each.beyond(taken) for each in evidences]

@@ -1,20 +1,25 @@
 """What the Miner knows of the learning texts before it sees any residual. It is worked out once for a search."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ...tools.arrays import Floats, Ints, Mask
+from ...tools.arrays import Floats, Ints
 from ...tools.definitions import is_banned
 from ...tools.phrases import MIN_TEXTS, as_read, count_phrases
-from ...tools.rules import Corpus
+from ...tools.rules import Corpus, Rule
 from ...tools.seeds import generator
+from ...tools.traits import TRAITS
 from .topics import find_topics
 
 MAX_CHARACTERS = 10_000_000
 _LONGEST_PHRASE = 40
+_FOLDS = 4
+_ALIKE = 0.95
 
 
 class Reading:
@@ -27,8 +32,7 @@ class Reading:
         order = np.argsort(queue, kind="stable")
         lengths = np.array([len(texts[row]) for row in order])
         self.rows: Ints = np.sort(order[lengths.cumsum() - lengths < MAX_CHARACTERS])
-        self.check: Mask = queue[self.rows] % 4 == 0
-        """The rows that try out what was fitted on the others."""
+        self.fold: Ints = queue[self.rows] % _FOLDS
         self.corpus = Corpus([texts[row] for row in self.rows])
 
         counts = count_phrases(self.corpus.texts, stems=True)
@@ -49,18 +53,40 @@ class Reading:
         """Words that occur together, the most central first."""
         return find_topics(self.phrases, self.matrix, self._seed)
 
+    @cached_property
+    def traits(self) -> list[str]:
+        """The traits that vary here, without those that all but repeat a plainer one."""
+        kept: dict[str, Floats] = {}
+        for name in TRAITS:
+            if (profile := novel_profile(self.trait(name), kept.values())) is not None:
+                kept[name] = profile
+        return list(kept)
+
     def scores(self, points: Mapping[str, int]) -> Floats:
         """Each row's score on a list, leaving out any phrase that is rare here."""
         known = {self.columns[phrase]: each for phrase, each in points.items() if phrase in self.columns}
         scores: Floats = self._by_phrase[:, list(known)] @ np.array(list(known.values()), dtype=float)
         return scores
 
+    def values(self, rule: Rule) -> Ints:
+        """Each row's value under a rule."""
+        scores = self.corpus.trait(rule.trait) if rule.trait else self.scores(rule.phrases or {})
+        return np.searchsorted(rule.cuts, scores)
+
     def trait(self, name: str) -> Floats:
         """Each row's measure, on a scale where a few huge ones do not outweigh the rest."""
         return np.log1p(self.corpus.trait(name))
 
 
+def novel_profile(scores: NDArray[Any], others: Iterable[Floats]) -> Floats | None:
+    """Scores scaled so that a product of two is their correlation, or None if they are flat or like one of `others`."""
+    if not np.ptp(scores):
+        return None
+    profile: Floats = (scores - scores.mean()) / (scores.std() * len(scores) ** 0.5)
+    return profile if all(abs(profile @ other) < _ALIKE for other in others) else None
+
+
 def _is_usable(phrase: str, banned: Sequence[str]) -> bool:
-    if len(phrase) > _LONGEST_PHRASE or (not phrase.isascii() and as_read(phrase) != phrase):
+    if len(phrase) > _LONGEST_PHRASE or as_read(phrase) != phrase:
         return False
     return not (banned and is_banned(phrase.replace(" ", "_"), banned))

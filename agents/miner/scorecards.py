@@ -6,7 +6,6 @@ import numpy as np
 
 from ...tools.arrays import Floats, Ints, Mask
 from ...tools.rules import MAX_PHRASES, MAX_POINTS
-from .effects import K
 from .evidence import Evidence
 from .reading import Reading
 
@@ -14,6 +13,13 @@ Scorecard = dict[str, int]
 """Points by phrase, the phrase that moves the most texts the furthest first."""
 
 _SHORTLIST = 1500
+_DOUBT = 30
+"""Each phrase is taken to be in this many more texts that say nothing, which holds rare ones back."""
+_WORTH_A_TRY = 12
+"""The gain that a list must promise: about what noise gives the best of a few candidates."""
+_WORTH_A_REVISION = 4
+_LEAST_SHARE = 0.002
+"""A list ends at a phrase that would add less than this share of its gain."""
 
 
 class Scorecards:
@@ -32,30 +38,29 @@ class Scorecards:
         self._signs = np.sign(effects[columns])
         self._wanted: Floats = wanted[columns]
         self._overlaps = evidence.overlaps(reading.matrix[:, columns])
-        # As if each phrase were also in some texts that say nothing, which holds rare ones back.
-        self._overlaps[np.diag_indices(len(columns))] += K["pen"] * evidence.curvature.mean()
+        self._overlaps[np.diag_indices(len(columns))] += _DOUBT * evidence.curvature.mean()
         self._chosen = [np.array([card.get(phrase, 0.0) for phrase in self._phrases], dtype=float) for card in chosen]
 
-    def additions(self, most: int) -> Iterator[Scorecard]:
-        """Lists of other phrases than the chosen lists have, the strongest first, while they are worth a try."""
+    def additions(self, most: int) -> Iterator[tuple[Scorecard, float]]:
+        """Lists of other phrases than the chosen lists have, each with its gain, while they are worth a try."""
         lists = list(self._chosen)
         for _ in range(most):
             points, gain = self._best_beside(lists)
-            if gain < K["gate"]:
+            if gain < _WORTH_A_TRY:
                 return
             lists.append(points)
-            yield self._card(points)
+            yield self._card(points), gain
 
-    def revisions(self) -> Iterator[Scorecard]:
-        """Better versions of the chosen lists."""
+    def revisions(self) -> Iterator[tuple[Scorecard, float]]:
+        """Better versions of the chosen lists, each with its gain."""
         for position, old in enumerate(self._chosen):
             others = self._chosen[:position] + self._chosen[position + 1 :]
             points, gain = self._best_beside(others)
             old_gain = self._gain(old, self._left_by(others))
-            if gain - old_gain > K["rev"] + 0.05 * old_gain and np.count_nonzero(
+            if gain - old_gain > _WORTH_A_REVISION + 0.05 * old_gain and np.count_nonzero(
                 points * old
             ) > 0.25 * np.count_nonzero(old):
-                yield self._card(points)
+                yield self._card(points), gain
 
     def _left_by(self, lists: Sequence[Floats]) -> Floats:
         if not lists:
@@ -84,11 +89,16 @@ class Scorecards:
         left, whole = wanted.copy(), self._overlaps.diagonal()
         spreads, basis = whole.copy(), np.zeros((MAX_PHRASES, len(wanted)))
         picked: list[int] = []
+        total = 0.0
         for step in range(MAX_PHRASES):
             open_ = free & (left * self._signs > 0) & (spreads > 0.5 * whole)
             if not open_.any():
                 break
             best = int(np.where(open_, left**2 / np.maximum(spreads, 0.5 * whole), -1).argmax())
+            gain = left[best] ** 2 / spreads[best]
+            total += gain
+            if gain < _LEAST_SHARE * total:
+                break
             picked.append(best)
             basis[step] = (self._overlaps[best] - basis[:, best] @ basis) / spreads[best] ** 0.5
             left -= basis[step] * left[best] / spreads[best] ** 0.5

@@ -1,4 +1,4 @@
-"""Topics: words that occur together. They owe nothing to the residuals, so they hold where rows are too few for lists."""
+"""Topics: words that occur together. They owe nothing to the residuals, so they hold even where rows are few."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from ...tools.phrases import is_stem
+from ...tools.phrases import MIN_TEXTS, is_stem
 from ...tools.seeds import generator
 from .wording import is_telling
 
@@ -39,8 +39,12 @@ def find_topics(phrases: Sequence[str], matrix: csr_array, seed: int) -> list[li
         factors = NMF(count, init="nndsvd", max_iter=40, random_state=seed).fit(weights).components_
     topics = []
     for factor in factors:
-        heaviest = np.argsort(-factor, kind="stable")[:_TOPIC_WORDS]
-        topics.append([phrases[words[each]] for each in heaviest if factor[each] > 0.1 * factor.max()])
+        heaviest = np.array(words)[np.argsort(-factor, kind="stable")[:_TOPIC_WORDS]]
+        together = (matrix[:, heaviest[:1]].T @ matrix[:, heaviest]).toarray()[0]
+        by_chance = together[0] * shares[heaviest]
+        # Factors are found in any texts at all, so a word has to show that it belongs with the first.
+        belongs = together > by_chance + 4 * np.sqrt(by_chance) + MIN_TEXTS
+        topics.append([phrases[column] for column in heaviest[belongs]])
     return [topic for topic in topics if len(topic) >= 3]
 
 

@@ -1,39 +1,39 @@
 """Turns a mined score into a definition that a person can check: a name, named values and the rule in words."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+import regex
 
 from ...tools.arrays import Floats
-from ...tools.definitions import FeatureDefinition
+from ...tools.definitions import FeatureDefinition, admit
 from ...tools.phrases import is_stem
 from ...tools.rules import Rule
 from ...tools.tokens import is_unspaced, unjoin
 from ...tools.traits import TRAITS
 from .cuts import choose_cuts
-from .effects import K
 
 _DEGREES = ("slightly", "clearly", "strongly")
 _COMMON = 0.2
 """A word in more than this share of the texts is taken for grammar, whatever the language."""
 
 
-def trait_definition(trait: str, measures: Floats) -> FeatureDefinition:
+def trait_definition(trait: str, measures: Floats, gain: float) -> FeatureDefinition:
     """A trait of form, cut into ranges."""
-    cuts = choose_cuts(measures, np.log1p(measures), 8)
+    cuts = choose_cuts(measures, np.log1p(measures), gain)
     values = _amounts(cuts, TRAITS[trait].unit)
     rule = Rule(trait=trait, cuts=tuple(cuts))
     return FeatureDefinition(name=trait, values=values, description=f"{TRAITS[trait].what}.", rule=rule)
 
 
-def topic_definition(words: Sequence[str], scores: Floats) -> FeatureDefinition:
+def topic_definition(
+    words: Sequence[str], scores: Floats, gain: float, shares: Mapping[str, float]
+) -> FeatureDefinition:
     """How many of a topic's words a text has."""
-    cuts = choose_cuts(scores, scores, 5)
+    cuts = choose_cuts(scores, scores, gain)
     return FeatureDefinition(
-        name=_name("topic", _keywords(words, 3) or "words"),
+        name=_name("topic", _keywords(_spelled_out(words, shares), 3) or "words"),
         values=_amounts(cuts, "word"),
         description=f"How many of these words the text has{_stem_note(words)}: {_quoted(words)}.",
         rule=Rule(phrases=dict.fromkeys(words, 1), cuts=tuple(cuts)),
@@ -41,25 +41,20 @@ def topic_definition(words: Sequence[str], scores: Floats) -> FeatureDefinition:
 
 
 def list_definition(
-    points: Mapping[str, int], scores: Floats, direction: tuple[str, str], shares: Mapping[str, float]
+    points: Mapping[str, int], scores: Floats, gain: float, direction: tuple[str, str], shares: Mapping[str, float]
 ) -> FeatureDefinition:
     """How far a text leans to one side of a list. Each side goes by the name of its most telling phrase."""
-    cuts = choose_cuts(scores, scores, K["values"])
-    against, towards = (
-        sorted(
-            (phrase for phrase in points if points[phrase] * sign > 0),
-            key=lambda phrase: (not is_telling(phrase, shares[phrase]), -abs(points[phrase]) * shares[phrase] ** 0.3),
-        )
-        for sign in (-1, 1)
-    )
-    sides = [keywords for side in (towards, against) if (keywords := _keywords(side, 2))]
+    cuts = choose_cuts(scores, scores, gain)
+    against, towards = ({phrase: each for phrase, each in points.items() if each * sign > 0} for sign in (-1, 1))
+    low, high = _leading_phrases(against, shares), _leading_phrases(towards, shares)
+    sides = [keywords for side in (high, low) if (keywords := _keywords(side, 2))]
     name = _name(sides[0], "vs", sides[1]) if len(sides) == 2 else _name("says", *sides or ["phrases"])
     parts = [f"Adds up points for the phrases that the text has, each counted once{_stem_note(points)}."]
     for side, leaning in ((towards, direction[1]), (against, direction[0])):
-        levels = sorted({points[phrase] for phrase in side}, key=abs, reverse=True)
+        levels = sorted(set(side.values()), key=abs, reverse=True)
         tiers = [f"{level:+d} {_quoted(phrase for phrase in side if points[phrase] == level)}" for level in levels]
         parts += [f"Towards {leaning[:200]}: {'; '.join(tiers)}."] if side else []
-    values = _leanings(cuts, against, towards)
+    values = _leanings(cuts, low, high)
     rule = Rule(phrases=dict(points), cuts=tuple(cuts))
     return FeatureDefinition(name=name, values=values, description=" ".join(parts), rule=rule)
 
@@ -72,6 +67,25 @@ def is_telling(phrase: str, share: float) -> bool:
     return len(tokens) > 1 if is_unspaced(tokens[0]) else max(map(len, tokens)) > 3
 
 
+def _leading_phrases(side: Mapping[str, int], shares: Mapping[str, float]) -> list[str]:
+    """The phrases that best stand for a side: strong, telling, not too rare, and better one word than two."""
+    weights = {}
+    for phrase, points in side.items():
+        plainness = (1 if is_telling(phrase, shares[phrase]) else 0.25) / (2 if " " in phrase else 1)
+        weights[phrase] = plainness * abs(points) ** 1.5 * min(shares[phrase], 0.1) ** 0.4
+    best = sorted(weights, key=lambda phrase: -weights[phrase])[:8]
+    return _spelled_out([phrase for phrase in best if weights[phrase] >= 0.4 * weights[best[0]]], shares)
+
+
+def _spelled_out(phrases: Sequence[str], shares: Mapping[str, float]) -> list[str]:
+    """With the commonest word in place of each stem. `shares` has the commonest phrase first."""
+
+    def spelled(stem: str) -> str:
+        return next((word for word in shares if word.startswith(stem) and " " not in word and word[-1] != "*"), stem)
+
+    return [spelled(phrase[:-1]) if is_stem(phrase) else phrase for phrase in phrases]
+
+
 def _leanings(cuts: Sequence[int], against: Sequence[str], towards: Sequence[str]) -> list[str]:
     spans = _spans(cuts)
     middle = int(np.searchsorted(cuts, 0))
@@ -82,7 +96,7 @@ def _leanings(cuts: Sequence[int], against: Sequence[str], towards: Sequence[str
             values.append(f"neutral ({span})")
         else:
             degree = _DEGREES[int(len(_DEGREES) * (abs(position - middle) - 0.5) / steps)]
-            values.append(f'{degree} "{side[0].removesuffix("*") or side[0]}" ({span})')
+            values.append(f'{degree} "{side[0]}" ({span})')
     return values
 
 
@@ -102,16 +116,21 @@ def _amounts(cuts: Sequence[int], unit: str) -> list[str]:
 
 
 def _keywords(phrases: Iterable[str], count: int) -> str:
-    """The first few phrases that can go into a name and share no word."""
-    picked: list[list[str]] = []
+    """About `count` different words for a name, from the first phrases that can go into one."""
+    picked: list[str] = []
     for phrase in phrases:
-        plain = phrase.replace("'", "")
-        words = re.findall(r"[^\W_]+", plain)
-        whole = not any(unicodedata.category(character).startswith("M") for character in plain)
-        repeats = {word[:4] for word in words} & {word[:4] for each in picked for word in each}
-        if words and whole and not repeats and len(plain) <= 18:
-            picked.append(words)
-    return "_".join(word for words in picked[:count] for word in words)
+        words = regex.findall(r"[\p{L}\p{M}\p{N}]+", phrase.replace("'", ""))
+        repeats = {word[:4] for word in words} & {word[:4] for word in picked}
+        fits = len(phrase) <= 16 and (not picked or len(picked) + len(words) <= count)
+        if fits and not repeats and _can_be_in_name(words):
+            picked += words
+    return "_".join(picked)
+
+
+def _can_be_in_name(words: Sequence[str]) -> bool:
+    name = "_".join(["says", *words])
+    admitted, _ = admit([{"name": name, "values": ["a", "b", "c"], "description": name}])
+    return [each.name for each in admitted] == [name]
 
 
 def _name(*parts: str) -> str:
