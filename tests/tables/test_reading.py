@@ -126,14 +126,21 @@ def test_the_separator_is_found_among_long_texts_full_of_code(saved, separator):
     assert cells(read_table(saved(delimited(table, separator))).frame) == table
 
 
+def test_a_separator_in_doubt_is_asked_for(saved):
+    path = saved("text\nc; d\ne | f\n" + "plain\n" * 20)
+    with pytest.raises(InputError, match="--separator"):
+        read_table(path)
+    assert read_table(path, ReadOptions(separator=",")).frame["text"].tolist()[:2] == ["c; d", "e | f"]
+
+
 def test_options_settle_the_separator_and_the_header(saved):
     path = saved("x:y\na:b\n1:2\n")
     assert cells(read_table(path, ReadOptions(separator=":", header_row=2)).frame) == [["a", "b"], ["1", "2"]]
 
 
 def test_a_single_column_keeps_its_marks_and_its_empty_texts(saved):
-    frame = read_table(saved('text\n"a, b"\n""\nc; d\ne, f\ng\n')).frame
-    assert cells(frame) == [["text"], ["a, b"], [""], ["c; d"], ["e, f"], ["g"]]
+    table = [["text"], ["a, b"], [""], ["c; d"], *[["plain"]] * 20]
+    assert cells(read_table(saved(delimited(table))).frame) == table
 
 
 @pytest.mark.parametrize(

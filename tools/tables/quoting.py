@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+_QUOTE, _NEWLINE = b'"\n'
 
 
 class Stretch(NamedTuple):
@@ -27,7 +27,7 @@ def well_quoted(data: memoryview, separator: bytes, width: int) -> Stretch | Non
     codes, quotes = codes[: breaks[-1] + 1], quotes[quotes < breaks[-1]]
     # Before a quote at the very start, -1 finds the last line break, which will do.
     neighbours = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
-    if not np.isin(neighbours, [_QUOTE, _NEWLINE, _RETURN, separator[0]]).all():
+    if neighbours.tobytes().translate(None, b'"\r\n' + separator):
         return None
     if inside.any():
         marks = np.searchsorted(np.flatnonzero(codes == separator[0]), breaks)
