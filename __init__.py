@@ -7,12 +7,70 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .agents.critic import ErrorCritic as ErrorCritic
+    from .agents.miner.miner import Miner as Miner
+    from .agents.protocols import Architect as Architect
+    from .agents.protocols import Brief as Brief
+    from .agents.protocols import Critic as Critic
+    from .agents.protocols import Errors as Errors
+    from .agents.protocols import Examples as Examples
+    from .graph.budget import Estimate as Estimate
+    from .graph.state import State as State
+    from .graph.wiring import build_graph as build_graph
+    from .interface.api import discover as discover
+    from .interface.api import estimate as estimate
+    from .interface.api import prepare as prepare
+    from .interface.api import resume as resume
+    from .interface.paused import Paused as Paused
+    from .interface.result import Result as Result
+    from .interface.result import load as load
+    from .interface.search import Search as Search
+    from .interface.select import select as select
     from .tools.definitions import FeatureDefinition as FeatureDefinition
+    from .tools.errors import BudgetReached as BudgetReached
+    from .tools.errors import EndpointError as EndpointError
+    from .tools.errors import FeatloomError as FeatloomError
+    from .tools.errors import InputError as InputError
+    from .tools.errors import LabellingError as LabellingError
+    from .tools.extraction.protocol import Extractor as Extractor
+    from .tools.rules import Rule as Rule
+    from .tools.settings import Price as Price
     from .tools.settings import Settings as Settings
+    from .tools.tables.options import ReadOptions as ReadOptions
+    from .tools.tasks.task import Task as Task
 
 _HOMES = {
+    "ErrorCritic": "agents.critic",
+    "Miner": "agents.miner.miner",
+    "Architect": "agents.protocols",
+    "Brief": "agents.protocols",
+    "Critic": "agents.protocols",
+    "Errors": "agents.protocols",
+    "Examples": "agents.protocols",
+    "Estimate": "graph.budget",
+    "State": "graph.state",
+    "build_graph": "graph.wiring",
+    "discover": "interface.api",
+    "estimate": "interface.api",
+    "prepare": "interface.api",
+    "resume": "interface.api",
+    "Paused": "interface.paused",
+    "Result": "interface.result",
+    "load": "interface.result",
+    "Search": "interface.search",
+    "select": "interface.select",
     "FeatureDefinition": "tools.definitions",
+    "BudgetReached": "tools.errors",
+    "EndpointError": "tools.errors",
+    "FeatloomError": "tools.errors",
+    "InputError": "tools.errors",
+    "LabellingError": "tools.errors",
+    "Extractor": "tools.extraction.protocol",
+    "Rule": "tools.rules",
+    "Price": "tools.settings",
     "Settings": "tools.settings",
+    "ReadOptions": "tools.tables.options",
+    "Task": "tools.tasks.task",
 }
 __all__ = list(_HOMES)
 

@@ -75,6 +75,11 @@ class Brief:
         """The learning rows. Once any Architect has read them, the run scores candidates on the other rows alone."""
         return self.load_examples()
 
+    @property
+    def mined(self) -> bool:
+        """Whether `examples` has been read."""
+        return "examples" in vars(self)
+
 
 @dataclass(frozen=True, eq=False)
 class Errors:

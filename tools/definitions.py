@@ -1,14 +1,18 @@
 """Feature definitions, and the checks that a proposal passes before it is labelled."""
 
-import re
+import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import count
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import regex
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, field_validator, model_validator
 
+from .errors import InputError
 from .rules import Rule
 from .seeds import digest
 
@@ -107,9 +111,24 @@ def admit(
     return admitted, rejected
 
 
+def read_definitions(source: Iterable[object] | str | PathLike[str]) -> list[FeatureDefinition]:
+    """A user's own definitions, given as they are or in a JSON file. One that cannot be mended is an error."""
+    if isinstance(source, str | PathLike):
+        try:
+            stored = json.loads(Path(source).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{source} cannot be read as JSON: {error}") from None
+        stored = stored.get("features", [stored]) if isinstance(stored, dict) else stored
+        source = stored if isinstance(stored, list) else [stored]
+    usable, unusable = admit(source)
+    if unusable:
+        raise InputError(f"The definition {unusable[0].name!r} cannot be used: {unusable[0].reason}.")
+    return usable
+
+
 def is_banned(name: str, banned: Collection[str]) -> bool:
     """Whether a name, or the name that it is a numbered version of, matches a pattern such as `*gender*`."""
-    names = (name, re.sub(r"_v\d+$", "", name))
+    names = (name, regex.sub(r"_v\d+$", "", name))
     return any(fnmatchcase(each, pattern.lower()) for each in names for pattern in banned)
 
 
@@ -146,8 +165,8 @@ def _free_name(name: str, taken: Collection[str]) -> str:
 
 
 def _snake_case(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
+    spaced = regex.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return "_".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", spaced.lower()))
 
 
 def _plain(text: str) -> str:

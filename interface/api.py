@@ -1,0 +1,230 @@
+"""The functions that start a search, go on with one, or estimate one."""
+
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from functools import wraps
+from inspect import signature
+from os import PathLike
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from ..agents.protocols import Critic
+from ..graph.budget import Estimate, plan_budget
+from ..graph.context import sample_texts
+from ..memory.folder import RunFolder
+from ..memory.records import Setup
+from ..tools.definitions import FeatureDefinition, read_definitions
+from ..tools.errors import InputError
+from ..tools.masking import Masker
+from ..tools.settings import Settings
+from ..tools.tables.options import ReadOptions
+from ..tools.tables.schema import Roles
+from ..tools.tasks.task import Task
+from .plugins import ArchitectLike, ExtractorLike, Players, Plugins, cast_players
+from .preparation import Prepared, TableSource, prepare_table
+from .progress import Progress
+from .result import Result
+from .run import Run, cache_path, check_settings
+from .search import Search, is_over, open_search, payees, run_search
+from .wording import giveaway_warning
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The arguments of `discover`, `prepare` and `estimate`."""
+
+    table: TableSource
+    text: str | Sequence[str]
+    target: str
+    _: KW_ONLY
+    goal: str = ""
+    architect: "ArchitectLike | Sequence[ArchitectLike] | None" = None
+    extractor: "ExtractorLike | None" = None
+    critic: Critic | None = None
+    estimator: Any = None
+    masker: Masker | None = None
+    settings: Settings | None = None
+    run_dir: str | PathLike[str] | None = None
+    cache: str | PathLike[str] | None = None
+    task: str | type[Task] | None = None
+    positive: object = None
+    ignore: str | Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    base_score: str | Sequence[str] = ()
+    holdout: TableSource | None = None
+    start_from: Sequence[FeatureDefinition | Mapping[str, Any]] | str | PathLike[str] = ()
+    reading: ReadOptions | None = None
+    progress: bool = True
+
+
+def _taking(arguments: Callable[P, Problem]) -> Callable[[Callable[[Problem], R]], Callable[P, R]]:
+    """Give a function of a `Problem` the problem's own arguments, so that they are listed once."""
+
+    def decorate(function: Callable[[Problem], R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            return function(arguments(*args, **kwargs))
+
+        returns = signature(function).return_annotation
+        vars(call)["__signature__"] = signature(arguments).replace(return_annotation=returns)
+        return call
+
+    return decorate
+
+
+@_taking(Problem)
+def discover(problem: Problem) -> Result:
+    """Search for features of the `text` columns that improve the prediction of `target`.
+
+    `table` is a DataFrame or a path. With no `architect` the Miner proposes, and nothing leaves the machine. The same
+    `run_dir` again goes on with the search in it. Raises `Paused` when the search waits for a person or for answers.
+    docs/api.md describes every argument.
+    """
+    progress = Progress(problem.progress)
+    with _claimed(problem, progress) as (run, players):
+        return _complete(run, players, progress)
+
+
+@_taking(Problem)
+@contextmanager
+def prepare(problem: Problem) -> Iterator[Search]:
+    """Set up a search without running it, for a program that runs `build_graph()` itself.
+
+    with featloom.prepare(table, text="review", target="helpful") as search:
+        featloom.build_graph().invoke({}, context=search)
+        result = search.result()
+    """
+    progress = Progress(problem.progress)
+    with _claimed(problem, progress) as (run, players), _opened(run, players, progress) as search:
+        yield search
+
+
+@_taking(Problem)
+def estimate(problem: Problem) -> Estimate:
+    """The requests, tokens, dollars and hours that `discover` would take. Nothing is sent, and no key is needed."""
+    settings = check_settings(problem.settings)
+    players = cast_players(_plugins(problem), None, settings)
+    rows = _prepared(problem, settings).rows
+    sample = sample_texts(rows, settings.seed)
+    return plan_budget(rows.search, len(rows.texts), sample, settings, payees(players, settings), None).estimate
+
+
+def resume(
+    run_dir: str | PathLike[str],
+    *,
+    settings: Settings | None = None,
+    architect: "ArchitectLike | Sequence[ArchitectLike] | None" = None,
+    extractor: "ExtractorLike | None" = None,
+    critic: Critic | None = None,
+    estimator: Any = None,
+    masker: Masker | None = None,
+    task: type[Task] | None = None,
+    cache: str | PathLike[str] | None = None,
+    review: Sequence[FeatureDefinition | Mapping[str, Any]] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Go on with a search from its folder, and pass again the plug-in objects that it was given.
+
+    `settings` changes only those that it names: more `iterations` or a larger budget reopen a finished search.
+    `review` answers a pause for review with the definitions to go on with.
+    """
+    folder = RunFolder(run_dir)
+    folder.setup()
+    with folder.claimed():
+        run = Run.open(folder, settings, Plugins(architect, extractor, critic, estimator, masker, task, cache))
+        return _complete(run, None, Progress(progress), review)
+
+
+@contextmanager
+def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Players | None]]:
+    """The problem's run, new or found in its folder, held by this process."""
+    plugins, settings = _plugins(problem), check_settings(problem.settings)
+    folder = None if problem.run_dir is None else RunFolder(problem.run_dir)
+    if folder is not None and folder.exists:
+        with folder.claimed():
+            run = Run.open(folder, settings, plugins)
+            if _prepared(problem, run.settings).fingerprint != run.setup.fingerprint:
+                raise InputError(
+                    f"{folder.path} holds a search on other data, or with other columns or another task. "
+                    "Use a new run folder."
+                )
+            progress.say(f"Going on with the search in {folder.path}.")
+            run.setup = run.setup.model_copy(update={"goal": problem.goal or run.setup.goal})
+            yield run, None
+        return
+
+    players = cast_players(plugins, None, settings)
+    start_from = read_definitions(problem.start_from)
+    prepared = _prepared(problem, settings)
+    progress.say(*prepared.notes, *([f"Warning: {giveaway_warning(prepared.giveaways)}"] if prepared.giveaways else []))
+    folder = folder or _unnamed_folder(players, settings, progress)
+    setup = Setup(
+        run_id=uuid.uuid4().hex,
+        fingerprint=prepared.fingerprint,
+        columns=prepared.schema,
+        reading=problem.reading or ReadOptions(),
+        task=prepared.rows.data.task.to_json(),
+        goal=problem.goal or "",
+        start_from=start_from,
+        own_holdout=problem.holdout is not None,
+        notes=prepared.notes,
+        giveaways=prepared.giveaways,
+        settings=settings,
+        cast=players.cast,
+        cache=cache_path(plugins),
+    )
+    run = Run(folder, setup, plugins)
+    with folder.claimed():
+        folder.create(run.stored_setup, prepared.rows, prepared.columns)
+        yield run, players
+
+
+@contextmanager
+def _opened(run: Run, players: Players | None, progress: Progress) -> Iterator[Search]:
+    players = players or cast_players(run.plugins, run.setup.cast, run.settings)
+    run.setup = run.setup.model_copy(update={"cast": players.cast})
+    with open_search(run, players, progress) as search:
+        run.folder.save_setup(run.stored_setup)
+        yield search
+
+
+def _complete(run: Run, players: Players | None, progress: Progress, review: Sequence[object] | None = None) -> Result:
+    try:
+        if not is_over(run):
+            with _opened(run, players, progress) as search:
+                run_search(search, progress, review)
+    except (Exception, KeyboardInterrupt) as error:
+        if not run.folder.temporary:
+            error.add_note(f"Nothing is lost. To go on: featloom.resume({str(run.folder.path)!r})")
+        raise
+    return Result(run)
+
+
+def _unnamed_folder(players: Players, settings: Settings, progress: Progress) -> RunFolder:
+    """A search that may cost money or pause is kept, even if the user named no folder."""
+    paying = payees(players, settings)
+    if not (paying.architects or paying.extractor or settings.review):
+        return RunFolder(tempfile.mkdtemp(prefix="featloom-"), temporary=True)
+    folder = RunFolder(Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
+    progress.say(f"This run is kept in {folder.path}.")
+    return folder
+
+
+def _plugins(problem: Problem) -> Plugins:
+    return Plugins(**{name: getattr(problem, name) for name in vars(Plugins())})
+
+
+def _prepared(problem: Problem, settings: Settings) -> Prepared:
+    named = {name: getattr(problem, name) for name in Roles.model_fields}
+    roles = Roles(**{name: columns for name, columns in named.items() if columns is not None})
+    reading = problem.reading or ReadOptions()
+    return prepare_table(problem.table, problem.holdout, roles, problem.task, problem.positive, reading, settings)

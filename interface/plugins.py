@@ -1,0 +1,160 @@
+"""Who plays each role: what the user passed now, or else what the run folder remembers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+from ..agents.protocols import Architect, Critic
+from ..memory.records import Agent, Cast
+from ..tools.errors import InputError
+from ..tools.extraction.protocol import Extractor
+from ..tools.masking import Masker
+from ..tools.settings import Settings
+from ..tools.tasks.task import Task
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from ..tools.llm.endpoint import Endpoint
+
+ArchitectLike: TypeAlias = "str | BaseChatModel | Architect"
+ExtractorLike: TypeAlias = "str | BaseChatModel | Extractor"
+Role: TypeAlias = Literal["architect", "extractor"]
+T = TypeVar("T")
+
+MINER = "miner"
+
+
+@dataclass(frozen=True)
+class Plugins:
+    """What the user passed in this call."""
+
+    architect: ArchitectLike | Sequence[ArchitectLike] | None = None
+    extractor: ExtractorLike | None = None
+    critic: Critic | None = None
+    estimator: Any = None
+    masker: Masker | None = None
+    task: str | type[Task] | None = None
+    cache: str | os.PathLike[str] | None = None
+
+    @property
+    def custom_task(self) -> type[Task] | None:
+        return self.task if isinstance(self.task, type) else None
+
+
+@dataclass(frozen=True)
+class Players:
+    """The plug-ins of a search, with each language model as an endpoint, and the record of them for the folder."""
+
+    architects: list[Architect | Endpoint]
+    extractor: Extractor | Endpoint | None
+    cast: Cast
+
+
+def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> Players:
+    """Nothing is sent here, and no key is needed yet."""
+    _check_kinds(plugins)
+    given = plugins.architect
+    architects: list[Any] = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if stored is None:
+        seats = [_seat(each, "architect", settings) for each in architects or [MINER]]
+        extractor = _architects_model(architects, settings) if plugins.extractor is None else plugins.extractor
+        if plugins.extractor is None and settings.architect_url and not settings.extractor_url:
+            settings = settings.changed(extractor_url=settings.architect_url)
+        extracting = None if extractor is None else _seat(extractor, "extractor", settings)
+    else:
+        for role in ("critic", "estimator", "masker"):
+            require_again(role, getattr(stored, role), getattr(plugins, role))
+        if plugins.estimator is not None and stored.estimator is None:
+            raise InputError("This search was begun without estimator=. Another estimator needs a new run folder.")
+        seats = [_seat(each, "architect", settings) for each in architects]
+        seats = seats or [_recall(agent, "architect", settings) for agent in stored.architects]
+        extracting = cast_extractor(plugins.extractor, stored.extractor, settings)
+        if extracting and stored.extractor and extracting[1].name != stored.extractor.name:
+            raise InputError(
+                f"This search's labels come from {stored.extractor.name}, and cannot be mixed with those of "
+                f"{extracting[1].name}. Another extractor needs a new run folder."
+            )
+    cast = Cast(
+        architects=[agent for _, agent in seats],
+        extractor=extracting[1] if extracting else None,
+        **{role: _class_name(getattr(plugins, role)) for role in ("critic", "estimator", "masker")},
+    )
+    return Players([player for player, _ in seats], extracting[0] if extracting else None, cast)
+
+
+def cast_extractor(
+    given: ExtractorLike | None, stored: Agent | None, settings: Settings
+) -> tuple[Extractor | Endpoint, Agent] | None:
+    if given is not None:
+        return _seat(given, "extractor", settings)
+    return None if stored is None else _recall(stored, "extractor", settings)
+
+
+def require_again(role: str, stored: str | None, given: T | None) -> T | None:
+    if stored is not None and given is None:
+        raise InputError(f"This run's {role} is a {stored}, which a folder cannot hold. Pass it again as {role}=.")
+    return given
+
+
+def _seat(given: Any, role: Role, settings: Settings) -> tuple[Any, Agent]:
+    if role == "architect":
+        from ..agents.miner.miner import Miner
+
+        if isinstance(given, Miner) or (isinstance(given, str) and given.lower() == MINER):
+            return Miner(), Agent(kind="miner", name=MINER)
+    protocol, method = (Architect, "propose") if role == "architect" else (Extractor, "extract")
+    if isinstance(given, protocol) and not isinstance(given, type):
+        # To the cache, plug-in extractors differ by their keys alone.
+        key = getattr(given, "cache_key", None)
+        name = type(given).__name__ if role == "architect" else "plug-in" + (f" ({key})" if key is not None else "")
+        return given, Agent(kind="object", name=name)
+    if not isinstance(given, str) and not hasattr(given, "invoke"):
+        raise InputError(
+            f"{role}= takes a model's name, a LangChain chat model, or an object with a `{method}` method, "
+            f"not {given!r:.80}."
+        )
+    from ..tools.llm.endpoint import connect
+
+    endpoint = connect(given, role, settings)
+    if not isinstance(given, str):
+        return endpoint, Agent(kind="object", name=endpoint.name)
+    return endpoint, Agent(kind="model", name=given, url=endpoint.url, own_url=bool(getattr(settings, f"{role}_url")))
+
+
+def _recall(agent: Agent, role: Role, settings: Settings) -> tuple[Any, Agent]:
+    """Bring back a stored agent. Its text goes neither to a server that only the folder names, nor astray to OpenAI."""
+    if agent.kind == "object":
+        require_again(role, agent.name, None)
+    player, now = _seat(agent.name, role, settings)
+    told = now.own_url or (not agent.own_url and bool(os.environ.get("OPENAI_BASE_URL")))
+    if now.url != agent.url and not told:
+        raise InputError(
+            f"This run reached its {role} at {agent.url!r}, and a folder's word is not enough to send text there. "
+            f"If you trust it, pass that address as --{role}-url (in Python, settings=Settings({role}_url=...))."
+        )
+    return player, now
+
+
+def _architects_model(architects: Sequence[ArchitectLike], settings: Settings) -> Any:
+    """With no extractor named, the model that writes the definitions applies them too."""
+    models = [each for each in architects if not isinstance(each, Architect) and str(each).lower() != MINER]
+    if models and not settings.share_text:
+        raise InputError("With share_text off, the Architect's model may not see the rows. Name an extractor.")
+    return models[0] if models else None
+
+
+def _check_kinds(plugins: Plugins) -> None:
+    if plugins.critic is not None and (not isinstance(plugins.critic, Critic) or isinstance(plugins.critic, type)):
+        raise InputError(f"critic= takes an object with a `critique` method, not {plugins.critic!r:.80}.")
+    if plugins.estimator is not None and (not hasattr(plugins.estimator, "fit") or isinstance(plugins.estimator, type)):
+        raise InputError(f"estimator= takes a scikit-learn estimator, not {plugins.estimator!r:.80}.")
+    if plugins.masker is not None and not callable(plugins.masker):
+        raise InputError(f"masker= takes a function from text to text, not {plugins.masker!r:.80}.")
+
+
+def _class_name(plugin: object) -> str | None:
+    return None if plugin is None else type(plugin).__name__

@@ -1,0 +1,155 @@
+"""A run as one call sees it: its folder, its setup, and the plug-ins that came with the call."""
+
+import uuid
+import weakref
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from ..memory.folder import RunFolder
+from ..memory.labeller import Labeller, Progress
+from ..memory.labels import LabelCache
+from ..memory.ledger import Ledger
+from ..memory.records import Setup
+from ..memory.rows import Rows
+from ..tools.arrays import Labels
+from ..tools.definitions import FeatureDefinition
+from ..tools.errors import InputError
+from ..tools.extraction.llm import LLMExtractor
+from ..tools.extraction.packing import Pack
+from ..tools.extraction.protocol import Extractor
+from ..tools.learning.learner import Learner
+from ..tools.masking import TextView
+from ..tools.settings import Settings
+from ..tools.tasks.kinds import restore_task
+from ..tools.tasks.task import Task
+from .plugins import Plugins, cast_extractor, require_again
+
+FIXED = ("seed", "metric", "holdout_share", "folds", "max_rows", "racing", "mask", "max_text_chars", "confidence")
+"""Settings that shape a run's rows or labels, and so cannot change once it exists."""
+PER_CALL = {"architect_url": None, "extractor_url": None, "dask": None, "tracing": False}
+"""Settings that say where data goes. A folder never supplies them."""
+
+
+def merged_settings(stored: Settings, given: Settings | None) -> Settings:
+    """The run's settings, with those that the user has now set by name in their place."""
+    changes = check_settings(given).model_dump(exclude_unset=True)
+    for name in FIXED:
+        if changes.get(name, before := getattr(stored, name)) != before:
+            raise InputError(f"This run has {name}={before!r}, which cannot change. Use a new run folder.")
+    return stored.changed(**PER_CALL | changes)
+
+
+def check_settings(given: Settings | None) -> Settings:
+    if given is not None and not isinstance(given, Settings):
+        raise InputError(f"settings= takes a featloom.Settings, not {type(given).__name__}.")
+    return given or Settings()
+
+
+@dataclass(eq=False)
+class Run:
+    folder: RunFolder
+    setup: Setup
+    plugins: Plugins
+
+    @classmethod
+    def open(cls, folder: RunFolder, settings: Settings | None, plugins: Plugins) -> Self:
+        setup = folder.setup()
+        changes: dict[str, Any] = {"settings": merged_settings(setup.settings, settings)}
+        if plugins.cache is not None:
+            changes["cache"] = cache_path(plugins)
+        return cls(folder, setup.model_copy(update=changes), plugins)
+
+    @property
+    def settings(self) -> Settings:
+        return self.setup.settings
+
+    @property
+    def stored_setup(self) -> Setup:
+        return self.setup.model_copy(update={"settings": self.settings.changed(**PER_CALL)})
+
+    @cached_property
+    def task(self) -> Task:
+        return restore_task(self.setup.task, self.plugins.custom_task)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.folder.rows(self.setup, self.task)
+
+    @property
+    def view(self) -> TextView:
+        """Masks and cuts text as the run's models saw it."""
+        return TextView(self.settings, require_again("masker", self.setup.cast.masker, self.plugins.masker))
+
+    def learner(self) -> Learner:
+        estimator, settings = (
+            require_again("estimator", self.setup.cast.estimator, self.plugins.estimator),
+            self.settings,
+        )
+        return Learner(estimator, settings.folds, settings.seed, settings.n_jobs, settings.dask)
+
+    @property
+    def cache_is_lost(self) -> bool:
+        """Whether the shared cache that the folder names is not there. A folder's word creates no file elsewhere."""
+        return self.setup.cache is not None and self.plugins.cache is None and not Path(self.setup.cache).is_file()
+
+    def open_cache(self) -> LabelCache:
+        shared = self.setup.cache is not None and not self.cache_is_lost
+        return LabelCache(Path(str(self.setup.cache)) if shared else self.folder.labels)
+
+    def label(
+        self,
+        texts: Sequence[str],
+        definitions: Sequence[FeatureDefinition],
+        *,
+        pack: Sequence[int] | None = None,
+        scope: str | None = None,
+        progress: Progress | None = None,
+    ) -> Labels:
+        """Label texts after the search. Calls of one `scope` share a cap; without one, a call has a cap of its own."""
+        if self.plugins.extractor is None and self.setup.cast.masker is None:
+            try:
+                return Labeller(self._cache, None, self.setup.run_id).label(texts, definitions)
+            except InputError:
+                if self.setup.cast.extractor is None:
+                    raise
+        with closing(Ledger(self.folder.ledger, self.settings, scope or uuid.uuid4().hex)) as ledger:
+            extractor, name = self._extractor
+            if not isinstance(extractor, Extractor):
+                from ..memory.transports import open_transport
+
+                transport = open_transport(extractor, ledger, self.settings, self.folder.path)
+                model = LLMExtractor(extractor, transport, self.settings, self.view)
+                model.pack = Pack(*pack) if pack else model.pack
+            # Another extractor's labels are kept apart from the search's.
+            same = self.setup.cast.extractor is not None and name == self.setup.cast.extractor.name
+            run = self.setup.run_id if same else f"{self.setup.run_id} {name}"
+            labeller = Labeller(self._cache, extractor if isinstance(extractor, Extractor) else model, run)
+            return labeller.label(texts, definitions, progress)
+
+    @cached_property
+    def _cache(self) -> LabelCache:
+        cache = self.open_cache()
+        weakref.finalize(self, cache.close)
+        return cache
+
+    @cached_property
+    def _extractor(self) -> tuple[Any, str]:
+        seat = cast_extractor(self.plugins.extractor, self.setup.cast.extractor, self.settings)
+        if seat is None:
+            raise InputError("This run has no extractor. Pass one as extractor=.")
+        return seat[0], seat[1].name
+
+
+def cache_path(plugins: Plugins) -> str | None:
+    """The shared cache's file. `cache=` may also name a folder, such as an earlier run's."""
+    if plugins.cache is None:
+        return None
+    path = Path(plugins.cache).expanduser().absolute()
+    if path.is_dir() or not (path.suffix or path.exists()):
+        path = RunFolder(path).labels
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return str(path)
