@@ -8,7 +8,7 @@ from featloom.tools.definitions import FeatureDefinition
 from .datasets import make_dataset
 
 VALUES = ["first", "second", "third", "fourth"]
-STRONG, WEAK = 1.0, 0.39
+STRONG, WEAK = 1.0, 0.42
 """The strengths at which the best ten candidates of a large pool add about .08 and .016 to the AUC."""
 
 

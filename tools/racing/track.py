@@ -23,6 +23,9 @@ Labeller: TypeAlias = Callable[[Sequence[T], Ints], Labels]
 ALONE = 0.25
 """The weight of a definition's gain over the baseline, which lets a better version of a chosen feature through."""
 CLEARLY_REAL = 0.01
+KIN = 0.05
+VOUCHED = 0.5
+"""The part of a definition's gain that counts for another that agrees with it fully."""
 MOST_COMPARED = 100
 """Only the best columns are searched for copies, as the work grows with the square."""
 
@@ -87,17 +90,38 @@ class Track:
         self, tested: Sequence[T], finishes: Sequence[Finish], hall_of_fame: Sequence[T], label: Labeller[T]
     ) -> list[T]:
         """The hall of fame, and the definitions most likely to improve it, judged again on the labels they have."""
-        promise: dict[int, float] = {}
-        for rows in sorted({finish.rows for finish in finishes}):
-            peers = [each for each, finish in enumerate(finishes) if finish.rows == rows]
-            peers = [each for each in peers if tested[each] not in hall_of_fame]
-            if peers:
-                heat = self._heat([tested[each] for each in peers], hall_of_fame, label, rows)
-                surely = heat.scores - heat.errors
-                promise |= {each: surely[place] for place, each in enumerate(peers) if place not in heat.useless}
-        places = self._plan.playoff.keep - len(hall_of_fame) if self._plan.playoff else len(promise)
-        best = sorted(promise, key=lambda each: -promise[each])[: max(places, 0)]
-        return [*hall_of_fame, *(tested[each] for each in best)]
+        others = [(each, finish) for each, finish in zip(tested, finishes, strict=True) if each not in hall_of_fame]
+        if not others or self._plan.playoff is None:
+            return [*hall_of_fame, *(each for each, _ in others)]
+        field = [*hall_of_fame, *(each for each, _ in others)]
+        reached = np.array([0] * len(hall_of_fame) + [finish.rows for _, finish in others])
+        promise = np.empty(len(field))
+        if hall_of_fame:
+            promise[reached == 0] = self._heat(hall_of_fame, [], label, self._plan.rungs[-1].rows).scores
+        rungs = sorted({finish.rows for _, finish in others})
+        for rows in rungs:
+            peers = np.flatnonzero(reached == rows)
+            heat = self._heat([field[each] for each in peers], hall_of_fame, label, rows)
+            promise[peers] = heat.scores - heat.errors
+            promise[peers[list(heat.useless)]] = -np.inf
+
+        def best() -> list[int]:
+            order = np.argsort(-promise, kind="stable")
+            return [*range(len(hall_of_fame)), *order[(reached[order] > 0) & np.isfinite(promise[order])]][:places]
+
+        # A sharper version of a good definition is easily outrun by luck on a low rung. But how well the two agree
+        # shows on a few rows, with none of the target's noise, so each good definition vouches for its closest kin.
+        places = max(self._plan.playoff.keep, len(hall_of_fame))
+        labels = label(field, self.sample(rungs[0])[0])
+        overlaps = Overlaps(labels)
+        eligible = (reached > 0) & np.isfinite(promise)
+        for sponsor in best():
+            kinship = np.where(
+                eligible & (np.arange(len(field)) != sponsor), overlaps.explaining(labels[:, sponsor]), 0
+            )
+            if kinship[kin := kinship.argmax()] > KIN:
+                promise[kin] = max(promise[kin], VOUCHED * kinship[kin] * promise[sponsor])
+        return [field[each] for each in best()]
 
     def _heat(self, runners: Sequence[T], hall_of_fame: Sequence[T], label: Labeller[T], size: int) -> _Heat:
         rows, data = self.sample(size)

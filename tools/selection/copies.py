@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import MISSING, Floats, Ints, Mask
+from ..arrays import MISSING, Floats, Mask
 from .histograms import Codes, Histograms
 
 NEAR_COPY = 0.7
@@ -28,7 +28,7 @@ class Overlaps:
         """The columns that split the rows just as this one does, but for a slip or two in a hundred."""
         return np.minimum(*self._own_taus(column)) >= COPY
 
-    def explaining(self, values: Ints) -> Floats:
+    def explaining(self, values: Codes) -> Floats:
         """The share of the variation in `values` that each column explains, beyond chance."""
         return self._taus(values)[0] - self._histograms.widths / len(self._histograms.codes)
 

@@ -18,6 +18,8 @@ from .screen import Fit, affordable, screen, screen_crossed
 MOST_CROSSED = 24
 CROSSING_BAR = 0.05
 """Over the number of contexts, the rough p-value that makes a crossing worth a closer look."""
+CROSSING_ODDS = 0.1
+"""How likely a candidate is to matter through some crossing, against by itself."""
 LOUDEST_TEXT = 8
 """A text counts for at most this many times the rows of the mean text."""
 
@@ -67,7 +69,7 @@ class Pool:
     def merit(self, fit: Fit, terms: Ints | slice = slice(None)) -> Floats:
         """The fit beyond chance. A crossing is the best of several, and pays for that."""
         crossed = np.arange(len(self.column))[terms] >= self.labels.shape[1]
-        return fit.excess - crossed * (fit.chance / 2 + 2 * np.log(max(len(self.contexts), 1)))
+        return fit.excess - crossed * (fit.chance / 2 + 2 * np.log(max(len(self.contexts), 1) / CROSSING_ODDS))
 
     def columns(self, terms: Sequence[int]) -> list[int]:
         return [int(self.column[term]) for term in terms]
