@@ -39,10 +39,10 @@ class Evidence:
         curvature, intercept = np.maximum(curvature * weights, _TINY), np.ones((1, len(residuals)))
         blocks, shared = (units, 0.0) if lists is None else (lists, np.inf)
         gradient = cls(residuals * weights, curvature, blocks, shared, intercept).pull
-        noise = gradient @ gradient
+        noise = float(gradient @ gradient)
         if lists is None:
             shared = _shared_variance(gradient, curvature, units)
-            noise = max(noise - shared * curvature @ curvature, 0.05 * noise)
+            noise = max(noise - shared * float(curvature @ curvature), 0.05 * noise)
         noise = max(noise / curvature.sum(), _TINY)
         return cls(gradient / noise, curvature / noise, blocks, shared, intercept)
 
@@ -70,8 +70,7 @@ class Evidence:
         overlaps = np.array([self.weigh(each) for each in scores]) @ stacked.T
         # The ridge keeps rounding errors from passing for a direction where the scores are known already.
         ridge = np.diag(1e-9 * (stacked**2 @ self.curvature) + _TINY)
-        slopes: Floats = np.linalg.solve(overlaps + ridge, stacked @ self.pull)
-        return slopes
+        return np.linalg.solve(overlaps + ridge, stacked @ self.pull).astype(float)
 
     def best_gain(self, scores: Sequence[Floats]) -> float:
         """What the model would gain by adding the best multiples of several scores."""
@@ -100,7 +99,7 @@ class Evidence:
     def _within(self, gradient: Floats) -> Floats:
         if not self._shared:
             return gradient
-        effects: Floats = self._absorbed * np.bincount(self._blocks, gradient)
+        effects: Floats = self._absorbed * np.bincount(self._blocks, gradient).astype(float)
         return gradient - self.curvature * effects[self._blocks]
 
     def _unexplained(self, gradient: Floats) -> Floats:

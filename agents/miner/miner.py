@@ -17,6 +17,8 @@ from .wording import list_definition, topic_definition, trait_definition
 
 _MOST_TRAITS = 8
 _MOST_TOPICS = 3
+_UNEVEN_LENGTHS = 0.5
+"""The spread of log lengths at which a long text is several times a short one."""
 _CHANCE = 0.05
 """How often a trait or a topic that means nothing is proposed."""
 
@@ -69,8 +71,10 @@ def _rules(definitions: Sequence[FeatureDefinition]) -> list[Rule]:
 def _lists(
     reading: Reading, direction: Direction, chosen: Sequence[Rule], max_features: int, rank: int
 ) -> Iterator[FeatureDefinition]:
-    # A long text has more of every phrase. Length is a feature of its own, and lists should not spend phrases on it.
-    evidence = direction.unlisted.beyond([reading.trait("text_length")])
+    evidence, length = direction.unlisted, reading.trait("text_length")
+    if length.std() > _UNEVEN_LENGTHS:
+        # A long text has more of every phrase. Length is a feature of its own, and no list should be spent on it.
+        evidence = evidence.beyond([length])
     effects = fit_effects(reading.matrix, evidence, reading.fold)
     if effects is None:
         return

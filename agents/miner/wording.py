@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from ...tools.arrays import Floats
-from ...tools.definitions import FeatureDefinition, admit
+from ...tools.definitions import FeatureDefinition
 from ...tools.phrases import is_stem
 from ...tools.rules import Rule
 from ...tools.tokens import is_unspaced, unjoin
@@ -116,21 +116,15 @@ def _amounts(cuts: Sequence[int], unit: str) -> list[str]:
 
 
 def _keywords(phrases: Iterable[str], count: int) -> str:
-    """About `count` different words for a name, from the first phrases that can go into one."""
+    """About `count` different words for a name, from the first phrases."""
     picked: list[str] = []
     for phrase in phrases:
         words = regex.findall(r"[\p{L}\p{M}\p{N}]+", phrase.replace("'", ""))
         repeats = {word[:4] for word in words} & {word[:4] for word in picked}
         fits = len(phrase) <= 16 and (not picked or len(picked) + len(words) <= count)
-        if fits and not repeats and _can_be_in_name(words):
+        if fits and not repeats:
             picked += words
     return "_".join(picked)
-
-
-def _can_be_in_name(words: Sequence[str]) -> bool:
-    name = "_".join(["says", *words])
-    admitted, _ = admit([{"name": name, "values": ["a", "b", "c"], "description": name}])
-    return [each.name for each in admitted] == [name]
 
 
 def _name(*parts: str) -> str:

@@ -86,6 +86,7 @@ def test_a_telling_word_is_found_in_any_script(rng, letters, space, word):
     texts, has = plant(rng, filler(rng, 2 * ROWS, letters, space), word, space=space)
     proposals = Miner().propose(brief_for(texts[:ROWS], has[:ROWS] + rng.normal(0, 0.5, ROWS)))
     assert follows(proposals[0], texts[ROWS:], has[ROWS:]) > 0.9
+    assert word.strip("<>") in proposals[0].name
     assert admit([each.to_json() for each in proposals]) == (proposals, [])
 
 
