@@ -27,7 +27,7 @@ class Result(Predictor):
         # All three are read now, since a search that is given more iterations replaces them.
         self.findings, self.final = run.folder.findings(), run.folder.final_rows()
         self._model = run.folder.model() if run.setup.cast.estimator is None else None
-        self.schema, self.task = run.setup.columns, run.task
+        self.schema, self.reading, self.task = run.setup.columns, run.setup.reading, run.task
         self.features = self.findings.features
         self.gains = self.findings.gains
         """What each feature added to the cross-validated metric, by name."""
