@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .interface.api import estimate as estimate
     from .interface.api import prepare as prepare
     from .interface.api import resume as resume
+    from .interface.demo import bird_strikes as bird_strikes
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
     from .interface.result import load as load
@@ -54,6 +55,7 @@ _HOMES = {
     "estimate": "interface.api",
     "prepare": "interface.api",
     "resume": "interface.api",
+    "bird_strikes": "interface.demo",
     "Paused": "interface.paused",
     "Result": "interface.result",
     "load": "interface.result",
