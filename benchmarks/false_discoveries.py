@@ -55,7 +55,7 @@ def few_groups(seed):
 
 def proxies(seed):
     """Every candidate is a noisy view of a tabular column."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 1])
     world = World(ROWS, 1, views=0, seed=seed)
     views = world.X[:, rng.integers(4, size=CANDIDATES)] + rng.normal(size=(ROWS, CANDIDATES)) * rng.random(CANDIDATES)
     return world.dataset(), np.digitize(views, [-1, 0, 1]).astype(np.int8)

@@ -9,9 +9,9 @@ from ..dataset import Dataset
 from ..settings import Settings
 
 RUNGS = (1200, 2800, 6000, 14_000)
-KEPT = (1 / 3, 2 / 15, 2 / 45)
+KEPT = (28 / 90, 10 / 90, 3 / 90)
 """The share of an iteration's proposals that leaves each rung but the last."""
-PLAYOFF = 30_000
+PLAYOFF = 36_000
 FEWEST_TEXTS = 1500
 FEWEST_LABELS = 500_000
 """Below either of these, a race risks more than it saves."""
@@ -60,6 +60,8 @@ class Plan(BaseModel, frozen=True):
         """The same for the play-off, and for labelling the rest of `total_rows` texts with the chosen features."""
         bought, purchases = self.rungs[-1].rows, []
         if self.playoff:
+            # Up to half of the entrants come back from a low rung, and have to catch up.
+            purchases.append((bought - self.rungs[0].rows, self.playoff.keep // 2))
             purchases.append((self.playoff.rows - bought, self.playoff.keep))
             bought = self.playoff.rows
         purchases.append((total_rows - bought, max_features))

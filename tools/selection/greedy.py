@@ -81,7 +81,7 @@ def select_features(
     chosen = pool.columns(terms)
     added = _additions(pool, terms) if screen else np.diff([judge.gain(chosen[:n]) for n in range(len(chosen) + 1)])
     gains = [float(judge.gain(chosen) * share / added.sum()) for share in added]
-    reasons = _reasons(forward, chosen, pool.by_column(-fit.rough_p * max(tried, labels.shape[1])) > -1)
+    reasons = _reasons(forward, chosen, pool.by_column(fit.rough_p * max(tried, labels.shape[1], 20) < 1) > 0)
     return Selection(chosen, gains, pool.scores(merits), reasons, judge.baseline, judge.score(chosen))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import MISSING, Floats, Ints, Labels
+from ..arrays import MISSING, Floats, Ints, Labels, Mask
 from ..dataset import Dataset
 from .additive import Additive
 from .contexts import Bins, contexts
@@ -74,7 +74,7 @@ class Pool:
     def columns(self, terms: Sequence[int]) -> list[int]:
         return [int(self.column[term]) for term in terms]
 
-    def by_column(self, by_term: Floats) -> Floats:
+    def by_column(self, by_term: Floats | Mask) -> Floats:
         """The highest among each column's terms."""
         best = np.full(self.labels.shape[1], -np.inf)
         np.maximum.at(best, self.column, by_term)
@@ -83,7 +83,7 @@ class Pool:
     def scores(self, merits: Floats) -> Floats:
         """Each column's merit as a fall in the mean loss, which compares between samples of different sizes."""
         noise = float(np.mean(self.baseline.residuals.noise))
-        return self.by_column(merits) * (noise / 2 / len(self.data))
+        return self.by_column(merits * (noise / 2 / len(self.data)))
 
     def _crossings(self) -> list[tuple[int, Bins]]:
         if not self.contexts:

@@ -86,7 +86,7 @@ class Evidence:
         cell_of = np.zeros(self.count, dtype=np.int64)
         cell_of[self._units] = cells
         total, squares, cubes = (np.bincount(cell_of, first**power, cells.max() + 1) for power in (1, 2, 3))
-        squares += TINY
+        squares = np.maximum(squares, TINY)
         skew = np.minimum(total * cubes / squares, total * cubes.sum() / squares.sum())
         return np.asarray(1 - 2 / 3 * np.clip(skew / squares, 0, 1))
 
