@@ -42,6 +42,20 @@ class Progress:
         with line if self._console.is_terminal else nullcontext():
             yield
 
+    @contextmanager
+    def ticking(self) -> Iterator[Callable[[str], None]]:
+        """Like `showing`, for other work than a search. It yields the function that sets the line."""
+        line = Live(console=self._console, transient=True, redirect_stdout=False)
+
+        def tick(words: str) -> None:
+            if self._console.is_terminal:
+                line.update(Text(words))
+            elif time.monotonic() - self._said_at > SECONDS_BETWEEN_LINES:
+                self.say(words)
+
+        with line if self._console.is_terminal else nullcontext():
+            yield tick
+
     def status(self, status: Status) -> None:
         self._status = status
         if not self._console.is_terminal and time.monotonic() - self._said_at > SECONDS_BETWEEN_LINES:

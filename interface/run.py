@@ -2,8 +2,8 @@
 
 import uuid
 import weakref
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -110,12 +110,29 @@ class Run:
         progress: Progress | None = None,
     ) -> Labels:
         """Label texts after the search. Calls of one `scope` share a cap; without one, a call has a cap of its own."""
-        if self.plugins.extractor is None and self.setup.cast.masker is None:
+        if self._reads_cache_alone:
             try:
                 return Labeller(self._cache, None, self.setup.run_id).label(texts, definitions)
             except InputError:
                 if self.setup.cast.extractor is None:
                     raise
+        with self._labeller(pack, scope) as labeller:
+            return labeller.label(texts, definitions, progress)
+
+    def known(self, texts: Sequence[str], definitions: Sequence[FeatureDefinition]) -> Labels:
+        """Like `label`, but nothing is bought: what the cache lacks is `MISSING`."""
+        if self._reads_cache_alone:
+            return Labeller(self._cache, None, self.setup.run_id).known(texts, definitions)
+        with self._labeller(None, None) as labeller:
+            return labeller.known(texts, definitions)
+
+    @property
+    def _reads_cache_alone(self) -> bool:
+        """Whether the cache knows by itself how the run's texts are keyed."""
+        return self.plugins.extractor is None and self.plugins.masker is None and self.setup.cast.masker is None
+
+    @contextmanager
+    def _labeller(self, pack: Sequence[int] | None, scope: str | None) -> Iterator[Labeller]:
         with closing(Ledger(self.folder.ledger, self.settings, scope or uuid.uuid4().hex)) as ledger:
             extractor, name = self._extractor
             if not isinstance(extractor, Extractor):
@@ -127,8 +144,12 @@ class Run:
             # Another extractor's labels are kept apart from the search's.
             same = self.setup.cast.extractor is not None and name == self.setup.cast.extractor.name
             run = self.setup.run_id if same else f"{self.setup.run_id} {name}"
-            labeller = Labeller(self._cache, extractor if isinstance(extractor, Extractor) else model, run)
-            return labeller.label(texts, definitions, progress)
+            yield Labeller(self._cache, extractor if isinstance(extractor, Extractor) else model, run)
+
+    @property
+    def extractor(self) -> Any:
+        """The plug-in, or the language model's endpoint, that labels new text."""
+        return self._extractor[0]
 
     @cached_property
     def _cache(self) -> LabelCache:

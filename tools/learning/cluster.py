@@ -34,6 +34,10 @@ class Cluster:
         self._sent.clear()
         self._client.close()
 
+    @property
+    def threads(self) -> int:
+        return max(1, int(sum(self._client.nthreads().values())))
+
     def map(self, function: Callable[..., Result], items: Sequence[Any], shared: Sequence[object]) -> list[Result]:
         for _ in range(_ATTEMPTS):
             try:

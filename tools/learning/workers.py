@@ -40,6 +40,11 @@ class Workers:
             self._cluster.close()
             self._cluster = None
 
+    @property
+    def size(self) -> int:
+        """How many items can be worked on at once."""
+        return effective_n_jobs(self.n_jobs) if self.dask is None else self._joined(self.dask).threads
+
     def map(self, function: Callable[..., Result], items: Iterable[Any], *shared: object) -> list[Result]:
         """`function(*shared, item)` for each item, in order.
 
