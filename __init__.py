@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .interface.api import estimate as estimate
     from .interface.api import prepare as prepare
     from .interface.api import resume as resume
+    from .interface.appliance import label as label
+    from .interface.applying import apply as apply
     from .interface.demo import bird_strikes as bird_strikes
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
@@ -56,6 +58,8 @@ _HOMES = {
     "prepare": "interface.api",
     "resume": "interface.api",
     "bird_strikes": "interface.demo",
+    "label": "interface.appliance",
+    "apply": "interface.applying",
     "Paused": "interface.paused",
     "Result": "interface.result",
     "load": "interface.result",

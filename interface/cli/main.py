@@ -6,7 +6,7 @@ import sys
 import click
 
 from ...tools.errors import FeatloomError
-from . import searching
+from . import applying, searching
 from .options import PAUSED, complain
 
 
@@ -16,7 +16,7 @@ def featloom() -> None:
     """Find named, categorical features of a text column that improve a tabular model."""
 
 
-for command in (*searching.COMMANDS,):
+for command in (*searching.COMMANDS, *applying.COMMANDS):
     featloom.add_command(command)
 
 

@@ -1,0 +1,94 @@
+"""The work on one chunk of new rows, in a form that another process can be sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..memory.draft import Scores
+from ..tools.arrays import Labels
+from ..tools.definitions import FeatureDefinition
+from ..tools.learning.model import Model
+from ..tools.rules import RuleSet
+from ..tools.tables.options import ReadOptions
+from ..tools.tables.schema import Schema
+from ..tools.tasks.task import Task
+from .predictor import Predictor
+
+
+class Chunk(NamedTuple):
+    frame: pd.DataFrame
+    extracted: Labels | None
+    """The labels of the features that have no rule. Only the process that holds the cache can look them up."""
+
+
+class Rules:
+    """Fills in the labels that the definitions give by themselves."""
+
+    def __init__(self, features: Sequence[FeatureDefinition]) -> None:
+        self._ruled = np.array([feature.rule is not None for feature in features], dtype=bool)
+        self._rules = RuleSet([feature.rule for feature in features if feature.rule is not None])
+
+    def label(self, texts: Sequence[str], extracted: Labels | None) -> Labels:
+        labels = np.empty((len(texts), len(self._ruled)), dtype=np.int8)
+        labels[:, self._ruled] = self._rules.apply(texts)
+        if extracted is not None:
+            labels[:, ~self._ruled] = extracted
+        return labels
+
+
+@dataclass(eq=False)
+class Detached(Predictor):
+    """A search's result without its folder, its cache and its keys."""
+
+    schema: Schema
+    task: Task
+    features: list[FeatureDefinition]
+    fitted: Model
+    rules: Rules
+    extracted: Labels | None = field(default=None, kw_only=True)
+
+    @property
+    def model(self) -> Model:
+        return self.fitted
+
+    def label(self, texts: Sequence[str]) -> Labels:
+        return self.rules.label(texts, self.extracted)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Scores with a predictor, or only labels with bare definitions. `schema` has the reading options in it."""
+
+    schema: Schema
+    reading: ReadOptions
+    engine: Predictor | Rules
+
+    def score(self, chunk: Chunk) -> Scores:
+        engine = self.engine
+        if isinstance(engine, Rules):
+            return engine.label(self.schema.texts(chunk.frame), chunk.extracted), np.empty((len(chunk.frame), 0))
+        if isinstance(engine, Detached):
+            engine = replace(engine, extracted=chunk.extracted)
+        inputs = engine.inputs(chunk.frame, reading=self.reading)
+        return inputs.labels, engine.model.raw_encoded(inputs.encoded, inputs.base)
+
+    def check(self, frame: pd.DataFrame) -> list[str]:
+        """The rows' texts. It raises what scoring them would, so that this is known before labels are paid for."""
+        if isinstance(self.engine, Predictor):
+            self.schema.matrix(frame)
+            self.engine.base(frame, self.schema)
+        return self.schema.texts(frame)
+
+    def predictions(self, scores: Scores) -> dict[str, object]:
+        """The columns that follow the features."""
+        if isinstance(self.engine, Rules):
+            return {}
+        task, raw = self.engine.task, scores[1]
+        columns: dict[str, object] = {"prediction": task.predict(raw)}
+        if task.classes is not None:
+            names = [f"probability_{each}" for each in task.classes]
+            columns |= dict(zip(names, task.probabilities(raw).T, strict=True))
+        return columns
