@@ -13,22 +13,23 @@ from ..tools.limits import check_definitions
 from ..tools.seeds import generator
 from ..tools.splits import sample_rows
 from .context import Context
-from .critic import feedback
+from .critic import feedback, stop_reason
 from .spending import spends
 from .state import State, hall_of_fame, tested
 
 SAMPLES = 6
+DECLINED = "dropped in review"
 
 
 @spends()
 def architect(state: State, runtime: Runtime[Context]) -> State:
     context = runtime.context
-    update: State = _reopened(state) if state.get("finished_under") else {"stop_reason": None}
+    update: State = _reopened(state, context) if state.get("finished_under") else {"stop_reason": None}
     state = state | update
     if state.get("proposals"):
         return update
-    if state.get("iteration", 0) >= context.settings.iterations:
-        return update | {"stop_reason": "iteration_limit"}
+    if reason := stop_reason(state, context):
+        return update | {"stop_reason": reason}
 
     context.tell(state, "architect", len(context.scoring(state)))
     brief = _brief(state, context)
@@ -39,8 +40,11 @@ def architect(state: State, runtime: Runtime[Context]) -> State:
             raise InputError(f"{type(agent).__name__}.propose must return a list of definitions, even of one or none.")
         proposals.extend(proposed)
 
-    new, rejected = admitted(state, context, proposals, brief.tested)
-    check_definitions(len(brief.tested) + len(new))
+    new, rejected = admitted(state, context, proposals, tested(state))
+    declined = [each for each in new if each.meaning in state.get("declined", [])]
+    rejected += [Rejected(name=each.name, iteration=brief.iteration, reason=DECLINED) for each in declined]
+    new = [each for each in new if each not in declined]
+    check_definitions(len(state.get("tested", [])) + len(new))
     return update | {
         "proposals": [definition.to_json() for definition in new],
         "rejected": rejected,
@@ -60,15 +64,18 @@ def admitted(
     return new, [*state.get("rejected", []), *rejected]
 
 
-def _reopened(state: State) -> State:
+def _reopened(state: State, context: Context) -> State:
     """A finished search goes on from its last iteration, not from what a play-off or a person made of that."""
     last = state["history"][-1] if state.get("history") else None
     gains = dict(zip(last["features"], last["gains"], strict=True)) if last else {}
     by_name = {entry["definition"]["name"]: entry["definition"] for entry in state.get("tested", [])}
+    # Asking for more iterations after a stop for lack of gain renews the patience. No other change does.
+    longer = context.settings.iterations > (state["finished_under"] or {})["iterations"]
+    renewed = longer and state.get("stop_reason") == "no_gain" and state["stalled"] >= context.settings.patience
     return {
         "hall_of_fame": [by_name[name] for name in gains],
         "gains": gains,
-        "stalled": 0 if state.get("stop_reason") == "no_gain" else state.get("stalled", 0),
+        "stalled": 0 if renewed else state.get("stalled", 0),
         "stop_reason": None,
         "finished_under": None,
     }
@@ -88,7 +95,7 @@ def _brief(state: State, context: Context) -> Brief:
     unread = all(agent.kind == "miner" for agent in context.setup.cast.architects)
     return Brief(
         iteration=iteration,
-        count=settings.proposals,
+        count=context.proposals(state),
         hall_of_fame=hall_of_fame(state),
         tested=tested(state),
         feedback=state.get("feedback", "") if iteration > 1 or unread else feedback(state, context),

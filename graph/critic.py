@@ -10,19 +10,23 @@ from ..memory.records import StopReason
 from ..tools.dataset import Dataset
 from ..tools.errors import InputError
 from .context import Context
+from .finish import ending_settings
 from .state import State, hall_of_fame
 
 
 def critic(state: State, runtime: Runtime[Context]) -> State:
-    if state.get("stop_reason"):
-        return {}
     context = runtime.context
+    # Kept from here on, so that settings which change during the play-off, a review or finish can reopen the search.
+    ended: State = {"finished_under": ending_settings(context.settings)}
+    if state.get("stop_reason"):
+        return ended
     context.tell(state, "critic", len(context.top_rung(state)))
     words = feedback(state, context)
     *earlier, last = state["history"]
     history = [*earlier, last | {"feedback": words}]
     context.folder.save_history(history)
-    return {"feedback": words, "history": history, "stop_reason": _stop_reason(state, context)}
+    update: State = {"feedback": words, "history": history, "stop_reason": stop_reason(state, context)}
+    return update | ended if update["stop_reason"] else update
 
 
 def feedback(state: State, context: Context) -> str:
@@ -47,10 +51,10 @@ def feedback(state: State, context: Context) -> str:
     return words
 
 
-def _stop_reason(state: State, context: Context) -> StopReason | None:
-    if state["iteration"] >= context.settings.iterations:
+def stop_reason(state: State, context: Context) -> StopReason | None:
+    if state.get("iteration", 0) >= context.settings.iterations:
         return "iteration_limit"
-    return "no_gain" if state["stalled"] >= context.settings.patience else None
+    return "no_gain" if state.get("stalled", 0) >= context.settings.patience else None
 
 
 class _SeenTexts(Sequence[str]):

@@ -17,6 +17,8 @@ class State(TypedDict, total=False):
     """New definitions that wait for their labels."""
     tested: list[Tested]
     rejected: list[Rejected]
+    declined: list[str]
+    """The meanings of the proposals that a person dropped or rewrote, which are not offered again."""
     hall_of_fame: list[Json]
     gains: dict[str, float]
     """What each member of the hall of fame adds to the cross-validated metric."""
@@ -30,6 +32,12 @@ class State(TypedDict, total=False):
     plan: Json
     """The rungs of the race. Like `pack`, they are fixed once, so that a resumed run repeats an unbroken one."""
     pack: list[int]
+    cut_for: Json | None
+    """The cap, if it cut the plan down. Under another, the plan is made afresh."""
+    best_gain: float
+    """The most that a hall of fame has added, on the rows of the present plan."""
+    sampled: bool
+    """Whether the cap kept the final labelling to a sample."""
     holdout: Json
     finished_under: Json | None
     """The settings that ended the search. With others it can go on."""

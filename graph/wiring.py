@@ -6,7 +6,7 @@
 A search that races holds a play-off before it finishes. With review on, a person is asked before enrichment and finish.
 """
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -22,11 +22,13 @@ from .finish import finish
 from .review import approval, review
 from .state import State
 
+Graph: TypeAlias = CompiledStateGraph[State, Context, State, State]
+
 STEPS = 10_000
 """More than the longest search that the settings allow. The Critic's node ends the loop, not this limit."""
 
 
-def build_graph(checkpointer: Checkpointer = None) -> CompiledStateGraph[State, Context, State, State]:
+def build_graph(checkpointer: Checkpointer = None) -> Graph:
     """The compiled graph, to invoke, stream or nest. Its input is `{}`, and `featloom.prepare` gives its context."""
     graph = StateGraph(State, context_schema=Context)
     graph.add_node("architect", architect)

@@ -1,6 +1,5 @@
 """The functions that start a search, go on with one, or estimate one."""
 
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,13 +9,14 @@ from functools import wraps
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from ..agents.protocols import Critic
-from ..graph.budget import Estimate, plan_budget
-from ..graph.context import sample_texts
+from ..graph.context import estimate_search
+from ..graph.estimate import Estimate
 from ..memory.folder import RunFolder
 from ..memory.records import Setup
+from ..memory.temporary import TemporaryFolder
 from ..tools.definitions import FeatureDefinition, read_definitions
 from ..tools.errors import InputError
 from ..tools.masking import Masker
@@ -29,7 +29,7 @@ from .preparation import Prepared, TableSource, prepare_table
 from .progress import Progress
 from .result import Result
 from .run import Run, cache_path, check_settings
-from .search import Search, is_over, open_search, payees, run_search
+from .search import NO_REVIEW, Search, is_over, open_search, payees, run_search
 from .wording import giveaway_warning
 
 P = ParamSpec("P")
@@ -113,9 +113,8 @@ def estimate(problem: Problem) -> Estimate:
     """The requests, tokens, dollars and hours that `discover` would take. Nothing is sent, and no key is needed."""
     settings = check_settings(problem.settings)
     players = cast_players(_plugins(problem), None, settings)
-    rows = _prepared(problem, settings).rows
-    sample = sample_texts(rows, settings.seed)
-    return plan_budget(rows.search, len(rows.texts), sample, settings, payees(players, settings), None).estimate
+    paying = payees(players, settings, read_definitions(problem.start_from))
+    return estimate_search(_prepared(problem, settings).rows, settings, paying)
 
 
 def resume(
@@ -129,13 +128,13 @@ def resume(
     masker: Masker | None = None,
     task: type[Task] | None = None,
     cache: str | PathLike[str] | None = None,
-    review: Sequence[FeatureDefinition | Mapping[str, Any]] | None = None,
+    review: Sequence[FeatureDefinition | Mapping[str, Any]] | Literal[True] | None = None,
     progress: bool = True,
 ) -> Result:
     """Go on with a search from its folder, and pass again the plug-in objects that it was given.
 
     `settings` changes only those that it names: more `iterations` or a larger budget reopen a finished search.
-    `review` answers a pause for review with the definitions to go on with.
+    `review` answers a pause for review with the definitions to go on with, or with True to approve.
     """
     folder = RunFolder(run_dir)
     folder.setup()
@@ -157,6 +156,11 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
                     f"{folder.path} holds a search on other data, or with other columns or another task. "
                     "Use a new run folder."
                 )
+            if problem.start_from and read_definitions(problem.start_from) != run.setup.start_from:
+                raise InputError(
+                    f"{folder.path} holds a search that started from other definitions. "
+                    "Use a new run folder, or add them in a review."
+                )
             progress.say(f"Going on with the search in {folder.path}.")
             run.setup = run.setup.model_copy(update={"goal": problem.goal or run.setup.goal})
             yield run, None
@@ -164,6 +168,8 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
 
     players = cast_players(plugins, None, settings)
     start_from = read_definitions(problem.start_from)
+    if players.extractor is None and (unruled := [each.name for each in start_from if each.rule is None]):
+        raise InputError(f"The definition {unruled[0]!r} has no rule. Pass extractor= (or --extractor) to label it.")
     prepared = _prepared(problem, settings)
     progress.say(*prepared.notes, *([f"Warning: {giveaway_warning(prepared.giveaways)}"] if prepared.giveaways else []))
     folder = folder or _unnamed_folder(players, settings, progress)
@@ -184,6 +190,8 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
     )
     run = Run(folder, setup, plugins)
     with folder.claimed():
+        if setup.cache is not None:
+            run.claim_cache().close()
         folder.create(run.stored_setup, prepared.rows, prepared.columns)
         yield run, players
 
@@ -193,18 +201,25 @@ def _opened(run: Run, players: Players | None, progress: Progress) -> Iterator[S
     players = players or cast_players(run.plugins, run.setup.cast, run.settings)
     run.setup = run.setup.model_copy(update={"cast": players.cast})
     with open_search(run, players, progress) as search:
+        run.setup = run.setup.model_copy(update={"databases": run.folder.databases()})
         run.folder.save_setup(run.stored_setup)
         yield search
 
 
-def _complete(run: Run, players: Players | None, progress: Progress, review: Sequence[object] | None = None) -> Result:
+def _complete(run: Run, players: Players | None, progress: Progress, review: object = None) -> Result:
     try:
         if not is_over(run):
             with _opened(run, players, progress) as search:
                 run_search(search, progress, review)
+        elif review is not None:
+            raise InputError(NO_REVIEW)
     except (Exception, KeyboardInterrupt) as error:
+        if run.setup.cast.extractor is not None and not isinstance(error, InputError):
+            # A plug-in's labels may have cost hours.
+            run.folder.keep()
         if not run.folder.temporary:
-            error.add_note(f"Nothing is lost. To go on: featloom.resume({str(run.folder.path)!r})")
+            lead = "Then, to go on" if isinstance(error, InputError) else "Nothing is lost. To go on"
+            error.add_note(f"{lead}: featloom.resume({str(run.folder.path)!r})")
         raise
     return Result(run)
 
@@ -213,7 +228,7 @@ def _unnamed_folder(players: Players, settings: Settings, progress: Progress) ->
     """A search that may cost money or pause is kept, even if the user named no folder."""
     paying = payees(players, settings)
     if not (paying.architects or paying.extractor or settings.review):
-        return RunFolder(tempfile.mkdtemp(prefix="featloom-"), temporary=True)
+        return TemporaryFolder()
     folder = RunFolder(Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
     progress.say(f"This run is kept in {folder.path}.")
     return folder

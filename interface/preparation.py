@@ -72,6 +72,7 @@ def prepare_table(
         held_out = splits.holdout_mask(data, settings.holdout_share, settings.seed)
     else:
         held_out = np.arange(len(data)) >= len(frames[0])
+        _refuse_copies(data, held_out)
     _check_holdout(data.take(held_out), own=holdout is not None)
 
     kept = _sample(data, held_out, settings)
@@ -123,7 +124,8 @@ def _fingerprint(data: Dataset, texts: list[str], schema: Schema, own_rows: int)
         # NaNs differ in their bits from one source to another.
         content.update(b"-" if array is None else np.nan_to_num(array, nan=np.inf).tobytes())
     content.update("\0".join(texts).encode(errors="replace"))
-    return digest(content.hexdigest(), schema.names, data.task.to_json(), own_rows)
+    categories = [list(map(str, column.values)) for column in schema.inputs if column.kind == "category"]
+    return digest(content.hexdigest(), schema.names, categories, data.task.to_json(), own_rows)
 
 
 def _check_holdout(test: Dataset, own: bool) -> None:
@@ -132,6 +134,17 @@ def _check_holdout(test: Dataset, own: bool) -> None:
     if len(np.unique(test.y[test.weight > 0])) < 2:
         cure = "Give a larger one" if own else "Raise holdout_share, or give your own as holdout="
         raise InputError(f"The target has one value in all of the holdout, so it can score no model. {cure}.")
+
+
+def _refuse_copies(data: Dataset, held_out: Mask) -> None:
+    """Rows may repeat by nature, as impressions do. But then they repeat among the search rows too."""
+    records = pd.util.hash_pandas_object(pd.DataFrame(np.column_stack([data.text, data.y, data.X])), index=False)
+    copied = records[held_out].isin(records[~held_out])
+    if copied.mean() > 0.5 and records[~held_out].duplicated().mean() < 0.1:
+        raise InputError(
+            f"{counted(int(copied.sum()), 'row')} of the holdout's {len(copied):,} are also in the table, so it would "
+            "flatter the search. Take them out of the table, or leave out holdout= to have rows held out for you."
+        )
 
 
 def _sample(data: Dataset, held_out: Mask, settings: Settings) -> Mask:

@@ -1,5 +1,6 @@
 """A run as one call sees it: its folder, its setup, and the plug-ins that came with the call."""
 
+import os
 import uuid
 import weakref
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from warnings import warn
 
+from ..memory.database import is_kind
 from ..memory.folder import RunFolder
 from ..memory.labeller import Labeller, Progress
 from ..memory.labels import LabelCache
@@ -63,6 +66,10 @@ class Run:
             changes["cache"] = cache_path(plugins)
         return cls(folder, setup.model_copy(update=changes), plugins)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy opens its own connections, and reads the rows again if it needs them."""
+        return {"folder": self.folder, "setup": self.setup, "plugins": self.plugins}
+
     @property
     def settings(self) -> Settings:
         return self.setup.settings
@@ -93,12 +100,31 @@ class Run:
 
     @property
     def cache_is_lost(self) -> bool:
-        """Whether the shared cache that the folder names is not there. A folder's word creates no file elsewhere."""
-        return self.setup.cache is not None and self.plugins.cache is None and not Path(self.setup.cache).is_file()
+        """A folder's word alone opens no file elsewhere but a label cache that knows this run."""
+        if self.setup.cache is None or self.plugins.cache is not None:
+            return False
+        if not is_kind(Path(self.setup.cache), "labels"):
+            return True
+        with closing(LabelCache(Path(self.setup.cache))) as cache:
+            return not cache.fact(self._mark)
 
     def open_cache(self) -> LabelCache:
+        """The shared cache if it is to be had, or else the folder's own."""
+        if self.folder.exists:
+            self.folder.check_databases(self.setup, self.folder.labels, self.folder.ledger)
         shared = self.setup.cache is not None and not self.cache_is_lost
         return LabelCache(Path(str(self.setup.cache)) if shared else self.folder.labels)
+
+    def claim_cache(self) -> LabelCache:
+        """The cache for searching. Once a search has begun, only the one that holds its labels will do."""
+        cache = self.open_cache()
+        strayed = self.cache_is_lost or (self.setup.databases and not cache.fact(self._mark))
+        if strayed and self.setup.cast.extractor is not None:
+            cache.close()
+            place = self.setup.cache or self.folder.labels
+            raise InputError(f"This run's labels are not in {place}. Name the cache that holds them as cache=.")
+        cache.set_fact(self._mark, True)
+        return cache
 
     def label(
         self,
@@ -151,10 +177,19 @@ class Run:
         """The plug-in, or the language model's endpoint, that labels new text."""
         return self._extractor[0]
 
-    @cached_property
+    @property
+    def _mark(self) -> str:
+        return f"run {self.setup.run_id}"
+
+    @property
     def _cache(self) -> LabelCache:
-        cache = self.open_cache()
-        weakref.finalize(self, cache.close)
+        # A forked worker must not use its parent's connection.
+        caches: dict[int, LabelCache] = vars(self).setdefault("_caches", {})
+        if (cache := caches.get(os.getpid())) is None:
+            cache = caches[os.getpid()] = self.open_cache()
+            weakref.finalize(self, cache.close)
+            if self.cache_is_lost:
+                warn(f"This run's labels are not in {self.setup.cache}: its texts count as new.", stacklevel=2)
         return cache
 
     @cached_property

@@ -1,33 +1,32 @@
 """An open search: the graph's context put together, and the graph run until it finishes or pauses."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.types import Command, Interrupt
+from langgraph.types import Command
 from langsmith import tracing_context
 
 from ..agents.architect import LLMArchitect
 from ..agents.critic import ErrorCritic, ScoreCritic
 from ..agents.protocols import Architect
-from ..graph.budget import Payee, Payees
 from ..graph.context import Context
 from ..graph.finish import can_go_on
-from ..graph.state import State, definitions
-from ..graph.wiring import build_graph
-from ..memory.checkpoints import keep_latest, open_checkpoints
-from ..memory.folder import write_text
+from ..graph.pricing import Payee, Payees
+from ..graph.state import State
+from ..graph.wiring import Graph, build_graph
+from ..memory.checkpoints import Checkpoints, open_checkpoints
 from ..memory.labeller import Labeller
 from ..memory.ledger import Ledger
 from ..memory.replies import ReplyStore
+from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
 from ..tools.extraction.llm import LLMExtractor
 from ..tools.extraction.protocol import Extractor
 from ..tools.settings import Settings
+from . import reviewing
 from .paused import Paused
 from .plugins import Players
 from .progress import Progress
@@ -35,6 +34,7 @@ from .result import Result
 from .run import Run
 
 CONFIG: RunnableConfig = {"configurable": {"thread_id": "search"}}
+NO_REVIEW = "This search is not waiting for a review."
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Search(Context):
     """What `featloom.prepare` yields: the graph's context, with the run's own checkpointer and its result."""
 
     run: Run
-    checkpointer: SqliteSaver
+    checkpointer: Checkpoints
     """Keeps checkpoints in the run folder, where `featloom.resume` finds them."""
 
     @property
@@ -55,15 +55,19 @@ class Search(Context):
         return Result(self.run)
 
 
-def payees(players: Players, settings: Settings) -> Payees:
-    architects = [each for each in players.architects if not isinstance(each, Architect)]
-    extractor = players.extractor
+def payees(players: Players, settings: Settings, start_from: Sequence[FeatureDefinition] = ()) -> Payees:
+    def payee(model: Any, transport: str) -> Payee:
+        return Payee(model.name, model.url, model.price, transport == "batch")
+
+    architects, extractor = [each for each in players.architects if not isinstance(each, Architect)], players.extractor
+    miners = sum(agent.kind == "miner" for agent in players.cast.architects)
     return Payees(
-        architects=[Payee(each.name, each.price, settings.architect_transport == "batch") for each in architects],
-        extractor=None
-        if extractor is None or isinstance(extractor, Extractor)
-        else Payee(extractor.name, extractor.price, settings.transport == "batch"),
+        architects=[payee(each, settings.architect_transport) for each in architects],
+        extractor=payee(extractor, settings.transport) if extractor and not isinstance(extractor, Extractor) else None,
         extracts=extractor is not None,
+        proposers=len(players.architects) - miners,
+        mines=miners > 0,
+        given=[each for each in start_from if each.rule is None],
     )
 
 
@@ -71,13 +75,12 @@ def payees(players: Players, settings: Settings) -> Payees:
 def open_search(run: Run, players: Players, progress: Progress) -> Iterator[Search]:
     """The caller holds the folder. Until the block ends, LangSmith gets nothing unless the settings allow it."""
     settings, folder, view = run.settings, run.folder, run.view
-    if run.cache_is_lost:
-        raise InputError(f"This run's labels are in {run.setup.cache}, which is not there. Name its place as cache=.")
+    folder.check_databases(run.setup)
     with ExitStack() as stack:
         stack.enter_context(tracing_context(enabled=None if settings.tracing else False))
         ledger = stack.enter_context(closing(Ledger(folder.ledger, settings)))
         replies = stack.enter_context(closing(ReplyStore(folder.replies)))
-        cache = stack.enter_context(closing(run.open_cache()))
+        cache = stack.enter_context(closing(run.claim_cache()))
 
         def transport(endpoint: Any) -> Any:
             from ..memory.transports import open_transport
@@ -104,11 +107,13 @@ def open_search(run: Run, players: Players, progress: Progress) -> Iterator[Sear
             extractor=model,
             learner=stack.enter_context(run.learner()),
             ledger=ledger,
-            payees=payees(players, settings),
+            payees=payees(players, settings, run.setup.start_from),
             view=view,
             on_status=progress.status,
             run=run,
-            checkpointer=stack.enter_context(open_checkpoints(folder.checkpoints)),
+            checkpointer=stack.enter_context(
+                open_checkpoints(folder.checkpoints, [cache.path or folder.labels, folder.ledger])
+            ),
         )
 
 
@@ -116,6 +121,7 @@ def is_over(run: Run) -> bool:
     """Whether the search has finished, and these settings give it nothing more to do."""
     if not run.folder.finished:
         return False
+    run.folder.check_databases(run.setup)
     with open_checkpoints(run.folder.checkpoints) as checkpointer:
         snapshot = build_graph(checkpointer).get_state(CONFIG)
     state = cast(State, snapshot.values)
@@ -127,56 +133,40 @@ def is_over(run: Run) -> bool:
     return bool(state.get("finished_under")) and not snapshot.tasks and not can_go_on(state, run.settings)
 
 
-def run_search(search: Search, progress: Progress, review: Sequence[object] | None = None) -> None:
+def run_search(search: Search, progress: Progress, review: object = None) -> None:
     """Run the graph from wherever it stands. Raises `Paused` if it stops to wait for a person or for answers."""
     graph = build_graph(search.checkpointer)
-    snapshot = graph.get_state(CONFIG)
+    start = _start(search, graph, review)
     if search.payees.architects or search.payees.extractor:
-        progress.say(str(search.budget(cast(State, snapshot.values)).estimate))
-    start: State | Command[Any] | None = None if snapshot.tasks else {}
-    asked = next((each for each in snapshot.interrupts if "review" in each.value), None)
-    if asked is None and review is not None:
-        raise InputError("This search is not waiting for a review.")
-    if asked is not None:
-        start = Command(resume={"definitions": _reviewed(search, asked, review)})
-
+        progress.say(str(search.estimate(cast(State, graph.get_state(CONFIG).values))))
     for update in graph.stream(start, CONFIG, context=search, stream_mode="updates", durability="sync"):
+        if update.keys() & {"review", "approval"}:
+            reviewing.put_away(search.folder)
         if history := (update.get("critic") or {}).get("history"):
             progress.step(history[-1])
-    if interrupts := graph.get_state(CONFIG).interrupts:
-        raise _pause(search, interrupts[0])
-    search.folder.review.unlink(missing_ok=True)
-    keep_latest(search.checkpointer)
+    for asked in graph.get_state(CONFIG).interrupts:
+        if "review" in asked.value:
+            raise reviewing.ask(search.folder, asked)
+        raise Paused(asked.value["waiting"], search.folder.path)
+    reviewing.put_away(search.folder)
+    search.checkpointer.keep_latest()
 
 
-def _reviewed(search: Search, asked: Interrupt, review: Sequence[object] | None) -> list[object]:
-    """The definitions that the person passed, or else left in the review file."""
+def _start(search: Search, graph: Graph, review: object) -> State | Command[Any] | None:
+    """The graph's input: `{}` enters at the Architect, None goes on where it stopped, and a command answers."""
+    snapshot = graph.get_state(CONFIG)
+    state = cast(State, snapshot.values)
+    if state.get("finished_under") and can_go_on(state, search.settings):
+        if review is not None:
+            raise InputError("These settings reopen the search, which will ask for a review anew. Leave out review=.")
+        return {}
+    for asked in snapshot.interrupts:
+        if "review" in asked.value:
+            return Command(resume={"definitions": reviewing.answer(search, state, asked, review)})
     if review is not None:
-        return [each.to_json() if hasattr(each, "to_json") else each for each in review]
-    path = search.folder.review
-    try:
-        stored: Any = json.loads(path.read_bytes()) if path.exists() else {"question": None}
-        # A kill can come between the pause and its file. What nobody was shown is not approved.
-        if stored["question"] != asked.id:
-            raise _pause(search, asked)
-        return list(stored["definitions"])
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(
-            f'{path} must stay JSON with its "question" and a list of "definitions" ({error}). '
-            "Mend it, or delete it to have it written again."
-        ) from None
-
-
-def _pause(search: Search, interrupt: Interrupt) -> Exception:
-    question, folder = interrupt.value, search.folder
-    if "waiting" in question:
-        return Paused(question["waiting"], folder.path)
-    if "problem" in question:
-        return InputError(f"The reviewed definitions cannot be used. {question['problem']}.")
-    offered = question["definitions"]
-    write_text(
-        folder.review, json.dumps({"question": interrupt.id, "definitions": offered}, indent=1, ensure_ascii=False)
-    )
-    what = "new definitions wait to be labelled" if question["review"] == "proposals" else "features are to be final"
-    message = f"Review: {len(offered)} {what}. Edit, drop or add to them in {folder.review}, or leave it to approve."
-    return Paused(message, folder.path, question["review"], definitions(offered))
+        raise InputError(NO_REVIEW)
+    if state.get("finished_under") and not snapshot.tasks:
+        # The search is over but its result is gone. Finishing again makes the same one from the labels.
+        graph.update_state(CONFIG, {}, as_node="approval")
+        return None
+    return None if snapshot.tasks else {}

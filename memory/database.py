@@ -1,6 +1,7 @@
 """Opens the SQLite files of a run folder: private, safe against a kill, and brought up to this version's format."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
@@ -26,9 +27,28 @@ def open_database(path: Path | None, migrations: Migrations) -> Database:
     except BaseException as error:
         connection.close()
         if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
-            raise _damaged(path, str(error)) from error
+            raise damaged(path, str(error)) from error
         raise
     return database
+
+
+def flush(*paths: Path) -> None:
+    """Move what has been committed from each database's log into its file, and onto the disk."""
+    for path in paths:
+        with closing(sqlite3.connect(path, timeout=30)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def is_kind(path: Path, kind: str) -> bool:
+    """Whether a file is a database with the migrations of that name. Nothing is written to it or beside it."""
+    if not path.is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as connection:
+            query = "SELECT 1 FROM _sqlite_migrations WHERE migration_set = ?"
+            return connection.execute(query, [kind]).fetchone() is not None
+    except sqlite3.Error:
+        return False
 
 
 def _prepare(database: Database, migrations: Migrations, path: Path | None) -> None:
@@ -36,7 +56,7 @@ def _prepare(database: Database, migrations: Migrations, path: Path | None) -> N
     database.execute("PRAGMA trusted_schema = OFF")
     verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
     if verdict != "ok":
-        raise _damaged(path, " ".join(verdict.split()))
+        raise damaged(path, " ".join(verdict.split()))
     with Database(memory=True, execute_plugins=False) as empty:
         known = {migration.name for migration in migrations.pending(empty)}
     if any(migration.name not in known for migration in migrations.applied(database)):
@@ -51,5 +71,5 @@ def _prepare(database: Database, migrations: Migrations, path: Path | None) -> N
         database.commit()
 
 
-def _damaged(path: Path | None, cause: str) -> InputError:
+def damaged(path: Path | None, cause: str) -> InputError:
     return InputError(f"{path} is damaged ({cause}). Restore it from a copy, or start a run in a new folder.")

@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
-import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from ..tools.errors import FeatloomError, InputError
 from ..tools.learning.model import Model
+from ..tools.seeds import digest
 from ..tools.tasks.task import Task
 from .records import Findings, Setup, Step
 from .rows import FinalRows, Rows
@@ -25,13 +26,17 @@ FORMAT = 1
 _LOCK = "featloom.lock"
 _WRITTEN_BEFORE_SETUP = {_LOCK, "rows.parquet", "columns.parquet"}
 _HISTORY = TypeAdapter(list[Step])
+_LOOKS = TypeAdapter(list[str])
+_SMALLEST_DATABASE = 512
+_SIGNS_OF_DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, BadZipFile, ZlibError)
 
 
 def write_whole(path: Path, write: Callable[[Path], object]) -> None:
     """Let `write` fill a draft that only its owner can read, then put the draft in the place of `path`."""
     draft = path.with_name(f"{path.name}.part")
     try:
-        draft.touch(mode=0o600)
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600, exist_ok=False)
         write(draft)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
@@ -44,20 +49,37 @@ def write_text(path: Path, text: str) -> None:
     write_whole(path, lambda draft: draft.write_text(text, encoding="utf-8"))
 
 
-class RunFolder:
-    """Every path is relative to the folder, so that it can be moved. A temporary one goes with this object."""
+def write_sealed(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object with a checksum of its content, which other line endings or indentation leave valid."""
+    write_text(path, json.dumps(content | {"checksum": digest(content)}, indent=1))
 
-    def __init__(self, path: str | os.PathLike[str], temporary: bool = False) -> None:
+
+def unsealed(stored: dict[str, Any]) -> dict[str, Any]:
+    """The content of what `write_sealed` wrote."""
+    content = dict(stored)
+    if content.pop("checksum") != digest(content):
+        raise ValueError("the checksum does not match")
+    return content
+
+
+class RunFolder:
+    """Every path is relative to the folder, so that it can be moved."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.temporary = temporary
-        if temporary:
-            weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
         self.labels = self.path / "labels.sqlite"
         self.ledger = self.path / "ledger.sqlite"
         self.replies = self.path / "replies.sqlite"
         self.checkpoints = self.path / "checkpoints.sqlite"
         self.review = self.path / "review.json"
         self.report = self.path / "report.html"
+
+    @property
+    def temporary(self) -> bool:
+        return False
+
+    def keep(self) -> None:
+        """Let the folder outlast this process, as a named one does anyway."""
 
     @property
     def exists(self) -> bool:
@@ -72,6 +94,7 @@ class RunFolder:
         """Hold the folder for this process alone, and make it if it is new."""
         if not self.exists:
             self._make()
+        self._refuse_links()
         lock = FileLock(self.path / _LOCK, mode=0o600, thread_local=False)
         try:
             lock.acquire(blocking=False)
@@ -92,20 +115,28 @@ class RunFolder:
             raise InputError(f"{self.path} holds other files and no run.json. A run needs a new or empty folder.")
         self.path.chmod(0o700)
 
+    def _refuse_links(self) -> None:
+        """Through a link, someone else's folder could have a file elsewhere read or written over."""
+        home = os.path.realpath(self.path)
+        for path in self.path.rglob("*"):
+            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(home):
+                raise InputError(f"{path} is a link that leads out of the run folder. Put the file itself there.")
+
     def create(self, setup: Setup, rows: Rows, columns: pd.DataFrame) -> None:
         """Store a new run. It exists from the moment that `run.json` does."""
         if self.exists:
             raise InputError(f"Another process has just begun a search in {self.path}.")
         write_whole(self.path / "rows.parquet", rows.save)
-        write_whole(self.path / "columns.parquet", columns.to_parquet)
+        write_whole(self.path / "columns.parquet", lambda draft: columns.to_parquet(draft, write_page_checksum=True))
         self.save_setup(setup)
 
     def save_setup(self, setup: Setup) -> None:
-        write_text(self.path / "run.json", json.dumps({"format": FORMAT} | setup.model_dump(mode="json"), indent=1))
+        write_sealed(self.path / "run.json", {"format": FORMAT} | setup.model_dump(mode="json"))
 
     def setup(self) -> Setup:
         if not self.exists:
             raise InputError(f"{self.path} is not a run folder: it has no run.json.")
+        self._refuse_links()
         with self._reading("run.json") as path:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT:
@@ -113,7 +144,17 @@ class RunFolder:
                     f"{self.path} has format {stored['format']}, from a newer featloom. "
                     f"This one reads up to format {FORMAT}: upgrade it."
                 )
-            return Setup.model_validate(stored)
+            return Setup.model_validate(unsealed(stored))
+
+    def databases(self) -> list[str]:
+        """The names of the databases that are here now."""
+        return sorted(path.name for path in self.path.iterdir() if path.suffix in (".sqlite", ".db"))
+
+    def check_databases(self, setup: Setup, *only: Path) -> None:
+        """A lost database would be made anew, empty: its labels would be bought again, or its spending forgotten."""
+        for path in only or [self.path / name for name in setup.databases]:
+            if path.name in setup.databases and not (path.is_file() and path.stat().st_size >= _SMALLEST_DATABASE):
+                raise _lost(path)
 
     def rows(self, setup: Setup, task: Task) -> Rows:
         with self._reading("rows.parquet") as path:
@@ -122,7 +163,7 @@ class RunFolder:
     def columns(self) -> pd.DataFrame:
         """The table's columns other than its text, row for row with `rows`, for a report to break figures down by."""
         with self._reading("columns.parquet") as path:
-            return pd.read_parquet(path)
+            return pd.read_parquet(path, page_checksum_verification=True)
 
     def save_history(self, history: list[Step]) -> None:
         """Keep the history where it can be read while the search runs, and without LangGraph."""
@@ -136,8 +177,9 @@ class RunFolder:
         """Add a result in one step, then drop the ones that it replaces."""
         earlier = self._results()
         draft = self.path / "result.part"
-        draft.mkdir(mode=0o700, exist_ok=True)
-        write_text(draft / "result.json", findings.model_dump_json())
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(mode=0o700)
+        write_sealed(draft / "result.json", findings.model_dump(mode="json"))
         write_whole(draft / "labels.npz", final.save)
         if model.forest is not None:
             write_whole(draft / "model.npz", model.save)
@@ -155,7 +197,7 @@ class RunFolder:
 
     def findings(self) -> Findings:
         with self._reading(f"{self.result_path.name}/result.json") as path:
-            return Findings.model_validate_json(path.read_bytes())
+            return Findings.model_validate(unsealed(json.loads(path.read_bytes())))
 
     def final_rows(self) -> FinalRows:
         with self._reading(f"{self.result_path.name}/labels.npz") as path:
@@ -168,12 +210,15 @@ class RunFolder:
     def note_look(self, purpose: str) -> None:
         """Count a look at the holdout. The same purpose again shows nothing new, and is not counted twice."""
         # A folder that is only readable can still be compared and distilled.
-        with suppress(PermissionError):
-            write_text(self.path / "looks.json", json.dumps(sorted({*self.looks(), purpose})))
+        if os.access(self.path, os.W_OK):
+            with FileLock(self.path / "looks.lock", mode=0o600):
+                write_sealed(self.path / "looks.json", {"looks": sorted({*self.looks(), purpose})})
 
     def looks(self) -> list[str]:
         with self._reading("looks.json") as path:
-            return list(json.loads(path.read_bytes())) if path.exists() else []
+            if not (path.exists() or self.finished):
+                return []
+            return _LOOKS.validate_python(unsealed(json.loads(path.read_bytes()))["looks"])
 
     def _results(self) -> list[int]:
         numbers = (path.name.removeprefix("result-") for path in self.path.glob("result-*"))
@@ -185,5 +230,12 @@ class RunFolder:
             yield self.path / name
         except (FeatloomError, PermissionError):
             raise
-        except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile, ZlibError) as error:
-            raise InputError(f"{self.path / name} is missing or damaged. Restore it from a copy.") from error
+        except _SIGNS_OF_DAMAGE as error:
+            raise _lost(self.path / name) from error
+
+
+def _lost(path: Path) -> InputError:
+    cure = "delete it" if path.name == "history.json" else "start a run in a new folder"
+    if path.name in ("result.json", "labels.npz", "model.npz"):
+        cure = f"delete {path.parent.name} and resume the run"
+    return InputError(f"{path} is missing or damaged. Restore it from a copy, or {cure}.")

@@ -7,6 +7,7 @@ record's text IDs finds one text's labels without reading the rest.
 import hashlib
 import json
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 from sqlite_utils import Database, Migrations
 
 from ..tools.arrays import MISSING, Ints, Labels, Mask
-from .database import open_database
+from .database import damaged, open_database
 
 _ID = np.dtype("<u4")
 _UNKNOWN = 0
@@ -35,7 +36,7 @@ def _format_1(database: Database) -> None:
         " width INTEGER, span INTEGER, labels INTEGER)",
         "CREATE TABLE members (definition TEXT, sheet INTEGER, position INTEGER, PRIMARY KEY (definition, sheet))"
         " WITHOUT ROWID",
-        "CREATE TABLE records (sheet INTEGER, low INTEGER, high INTEGER, texts BLOB, labels BLOB)",
+        "CREATE TABLE records (sheet INTEGER, low INTEGER, high INTEGER, texts BLOB, labels BLOB, checksum INTEGER)",
         "CREATE INDEX ranges ON records (sheet, low, high)",
         "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
     ):
@@ -55,11 +56,17 @@ def text_key(text: str, salt: str = "") -> str:
     return hashlib.blake2b(content, digest_size=16, person=salt.encode()).hexdigest()
 
 
+def _checksum(texts: bytes, labels: bytes) -> int:
+    """SQLite checks the structure of its file, but not the content."""
+    return zlib.crc32(labels, zlib.crc32(texts))
+
+
 class LabelCache:
     """Labels by the keys of their text and definition. Several processes may use one file at once."""
 
     def __init__(self, path: Path | None) -> None:
-        self._database = open_database(None if path is None else Path(path), _migrations)
+        self.path = None if path is None else Path(path)
+        self._database = open_database(self.path, _migrations)
         self._sql = self._database.conn.execute
         self._lock = threading.RLock()
         self._ids: dict[str, int] = {}
@@ -178,11 +185,14 @@ class LabelCache:
         with self._lock:
             for (sheet, width, span), members in self._sheets(shelf, definitions).items():
                 cursor = self._sql(
-                    "SELECT texts, labels FROM records WHERE sheet = ? AND low BETWEEN ? AND ? AND high >= ?",
+                    "SELECT texts, labels, checksum FROM records WHERE sheet = ? AND low BETWEEN ? AND ? AND high >= ?",
                     (sheet, low - span, high, low),
                 )
                 while records := cursor.fetchmany(_RECORDS_AT_ONCE):
-                    texts, labels = (b"".join(blobs) for blobs in zip(*records, strict=True))
+                    *blobs, checksums = zip(*records, strict=True)
+                    if tuple(map(_checksum, *blobs)) != checksums:
+                        raise damaged(self.path, "some labels have changed")
+                    texts, labels = map(b"".join, blobs)
                     stored = np.frombuffer(texts, _ID)
                     places = np.searchsorted(ascending[:-1], stored)
                     asked = ascending[places] == stored
@@ -206,8 +216,8 @@ class LabelCache:
             sheet = sheet.lastrowid
             members = ((definition, sheet, position) for position, definition in enumerate(definitions))
             self._database.conn.executemany("INSERT INTO members VALUES (?, ?, ?)", members)
-        record = (sheet, low, high, ids.astype(_ID).tobytes(), labels[rows][:, columns].astype(np.int8).tobytes())
-        self._sql("INSERT INTO records VALUES (?, ?, ?, ?, ?)", record)
+        blobs = ids.astype(_ID).tobytes(), labels[rows][:, columns].astype(np.int8).tobytes()
+        self._sql("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", (sheet, low, high, *blobs, _checksum(*blobs)))
         self._sql(
             "UPDATE sheets SET span = max(span, ?), labels = labels + ? WHERE id = ?",
             (high - low, int(given.sum()), sheet),

@@ -59,6 +59,8 @@ class Setup(BaseModel, frozen=True):
     cast: Cast
     cache: str | None
     """The path of a shared label cache."""
+    databases: list[str] = []
+    """Those that the run has made in its folder, so that the loss of one is noticed."""
 
 
 class Tested(TypedDict):
@@ -110,6 +112,8 @@ class Labelling(BaseModel, frozen=True):
 
     bought: int = 0
     failed: int = 0
+    labelled_share: float = 1.0
+    """The share of rows that got the chosen features. It is below 1 if the cap paid only for a sample."""
     cut_share: float = 0.0
     """The share of texts whose middle the extractor did not see."""
     answered_by: list[str] = []

@@ -131,8 +131,10 @@ def resumable(run_dir: Path, options: dict[str, Any]) -> Iterator[None]:
         yield
     except BaseException as error:
         # The search leaves a note for programs once it has something to go on from.
-        if vars(error).pop("__notes__", None):
-            error.add_note(f"Nothing is lost. To go on: {shlex.join(words)}")
+        for note in vars(error).pop("__notes__", []):
+            lead, found, _ = note.partition("featloom.resume(")
+            if found:
+                error.add_note(lead + shlex.join(words))
         if isinstance(error, KeyboardInterrupt):
             complain("Stopped.", error)
             sys.exit(INTERRUPTED)

@@ -75,8 +75,12 @@ def resume(run_dir: Path, as_json: bool, quiet: bool, **options: Any) -> None:
     Only the settings that you give change. More --iterations or a larger --budget reopen a finished search.
     """
     with resumable(run_dir, options):
+        from ...memory.folder import RunFolder
         from .. import api
 
+        if options["banned"]:
+            # One more ban must not lift the earlier ones.
+            options["banned"] = tuple(dict.fromkeys(RunFolder(run_dir).setup().settings.banned + options["banned"]))
         _print(api.resume(run_dir, progress=not quiet, **arguments(options)), as_json)
 
 
@@ -91,6 +95,8 @@ def show(run_dir: Path, definitions: bool, as_json: bool) -> None:
 
     folder = RunFolder(run_dir)
     setup, history = folder.setup(), folder.history()
+    if folder.review.exists():
+        click.echo(f"A review waits in {folder.review}.", err=True)
     if not folder.finished:
         empty = dict.fromkeys(["holdout", "stop_reason", "cost"])
         print_json({"features": [], "history": history} | empty) if as_json else click.echo(unfinished(history))
