@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .agents.protocols import Critic as Critic
     from .agents.protocols import Errors as Errors
     from .agents.protocols import Examples as Examples
-    from .graph.budget import Estimate as Estimate
+    from .graph.estimate import Estimate as Estimate
     from .graph.state import State as State
     from .graph.wiring import build_graph as build_graph
     from .interface.api import discover as discover
@@ -50,7 +50,7 @@ _HOMES = {
     "Critic": "agents.protocols",
     "Errors": "agents.protocols",
     "Examples": "agents.protocols",
-    "Estimate": "graph.budget",
+    "Estimate": "graph.estimate",
     "State": "graph.state",
     "build_graph": "graph.wiring",
     "discover": "interface.api",

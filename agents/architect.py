@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 from ..tools.definitions import admit
-from ..tools.errors import EndpointError
+from ..tools.errors import BudgetReached, EndpointError
 from ..tools.extraction.estimate import DEFINITION_TOKENS, Usage
 from ..tools.llm.messages import Reply, Request, Transport
 from ..tools.llm.tokens import count_tokens
@@ -31,6 +31,7 @@ _ATTEMPTS = 3
 _ROOM_A_DEFINITION = 150
 _LONGEST_REPLY = 16_000
 _ROOM_TO_THINK = 4000
+_THINKING_NEAR_THE_CAP = (8000, 4000, 2000, 1000, 0)
 _NOTHING = re.compile(r'(?:```(?:json)?)?\s*(?:\{\s*"features"\s*:\s*\[\s*\]\s*\}|\[\s*\])\s*(?:```)?')
 _OBJECT = re.compile(r'\{\s*"(?:name|type|values|description)"')
 _CAUSES = {
@@ -85,11 +86,14 @@ class LLMArchitect:
             count = _count_a_request(wanted, context)
             request = self._request(brief, count, [str(each.get("name")) for each in earlier], context)
             keys.append(digest(self._name, request.system, request.user, len(earlier), attempt))
-            reply = self._replies.get(keys[-1]) or self._buy(request, keys[-1])
+            reply = self._replies.get(keys[-1]) or self._buy(request, keys[-1], count)
             text = reply.text.rpartition("</think>")[2].strip()
             found = read_proposals(text)
             if admit(found)[0]:
                 return found, len(found) if reply.failure == "cut_off" else max(count, len(found))
+            if reply.failure == "cut_off" and reply.note.get("stinted"):
+                self._replies.forget(keys)
+                raise BudgetReached("The cap leaves the Architect too few tokens to finish one definition.")
             if _NOTHING.fullmatch(text):
                 return [], 0
             if reply.failure == "too_long":
@@ -118,13 +122,23 @@ class LLMArchitect:
         )
         return Request(SYSTEM, user, _schema(count), reply)
 
-    def _buy(self, request: Request, key: str) -> Reply:
+    def _buy(self, request: Request, key: str, count: int) -> Reply:
         for reply in self._transport.collect():
             self._replies.put(reply.note["key"], reply)
         if (stored := self._replies.get(key)) is not None:
             return stored
-        for reply in self._transport.send([replace(request, note={"key": key})]):
-            self._replies.put(key, reply)
+        # The room to think is seldom used, but is held against the cap. It gives way before the search does.
+        for thinking in (None, *_THINKING_NEAR_THE_CAP):
+            ceiling = None if thinking is None else count * _ROOM_A_DEFINITION + thinking
+            try:
+                return self._send(replace(request, note={"key": key, "stinted": bool(ceiling)}, ceiling=ceiling))
+            except BudgetReached as error:
+                refusal = error
+        raise refusal
+
+    def _send(self, request: Request) -> Reply:
+        for reply in self._transport.send([request]):
+            self._replies.put(request.note["key"], reply)
         return reply
 
 

@@ -10,7 +10,7 @@ from ..agents.protocols import Architect, Critic
 from ..memory.folder import RunFolder
 from ..memory.labeller import Labeller
 from ..memory.ledger import Ledger
-from ..memory.records import Setup
+from ..memory.records import Json, Setup
 from ..memory.rows import Rows
 from ..tools.arrays import Labels
 from ..tools.dataset import Dataset
@@ -23,16 +23,27 @@ from ..tools.racing.track import Track
 from ..tools.rules import apply_rules
 from ..tools.seeds import generator
 from ..tools.settings import Settings
-from .budget import Budget, Payees, plan_budget
-from .state import State
+from .budget import Budget, Planner
+from .estimate import Estimate
+from .pricing import Payees
+from .state import State, definitions
 
 SAMPLED_TEXTS = 400
+_SAMPLED_DEFINITIONS = 30
+_PLANNED_FOR = {"budget_usd", "budget_tokens", "prices", "free", "transport", "architect_transport", "proposals"}
 
 
 def sample_texts(rows: Rows, seed: int) -> list[str]:
     """Some of the search's texts, to estimate from."""
     positions = generator(seed, "text sample").permutation(np.unique(rows.search.text))
     return [rows.texts[position] for position in positions[:SAMPLED_TEXTS]]
+
+
+def estimate_search(rows: Rows, settings: Settings, payees: Payees) -> Estimate:
+    """What a search that has not begun would cost."""
+    scoring = rows.data.take(~rows.held_out & ~rows.learning) if payees.mines else rows.search
+    planner = Planner(rows, scoring, sample_texts(rows, settings.seed), settings, payees)
+    return planner.estimate(planner.afford())
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,7 @@ class Context:
 
     _rule_labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
     _tracks: dict[tuple[bool, str], Track] = field(default_factory=dict, init=False, repr=False)
-    _budgets: dict[tuple[bool, str], Budget] = field(default_factory=dict, init=False, repr=False)
+    _budgets: dict[str, tuple[Planner, Budget]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def settings(self) -> Settings:
@@ -86,14 +97,27 @@ class Context:
 
     def budget(self, state: State) -> Budget:
         """The plan of the race, and how the cap is shared between searching and finishing."""
-        key = (state.get("mined", False), str(state.get("plan")))
-        if key not in self._budgets:
-            plan = Plan.model_validate(state["plan"]) if "plan" in state else None
-            texts = len(self.rows.texts)
-            self._budgets[key] = plan_budget(
-                self.scoring(state), texts, self.text_sample, self.settings, self.payees, plan
-            )
-        return self._budgets[key]
+        return self._planned(state)[1]
+
+    def estimate(self, state: State) -> Estimate:
+        planner, budget = self._planned(self.replanned(state))
+        return planner.estimate(budget)
+
+    def proposals(self, state: State) -> int:
+        """How many definitions an Architect is asked for: as the settings say, or as the cap affords."""
+        return (self.budget(state).settings if self.payees.proposers else self.settings).proposals
+
+    @property
+    def planned_for(self) -> Json:
+        """The settings that decide how far the cap cuts a plan down."""
+        return self.settings.model_dump(mode="json", include=_PLANNED_FOR)
+
+    def replanned(self, state: State) -> State:
+        """The state without a plan that was cut down for another cap. Only Enrichment stores the new one."""
+        state = state.copy()
+        if state.get("cut_for") not in (None, self.planned_for):
+            del state["plan"]
+        return state
 
     def track(self, state: State) -> Track:
         plan = self.budget(state).plan
@@ -123,6 +147,23 @@ class Context:
         over = state.get("stop_reason") is not None or stage == "critic"
         iteration = state.get("iteration", 0) + (not over)
         self.on_status(Status(iteration, stage, rows, history[-1]["score"] if history else None, labels))
+
+    def _planned(self, state: State) -> tuple[Planner, Budget]:
+        """The real definitions and the checked pack are used as soon as they are there."""
+        stored = [entry["definition"] for entry in state.get("tested", [])] + state.get("proposals", [])
+        like = [each for each in stored if not each.get("rule")][:_SAMPLED_DEFINITIONS]
+        mined = state.get("mined", self.payees.mines)
+        key = str((mined, state.get("plan"), state.get("pack"), [each["name"] for each in like]))
+        if key not in self._budgets:
+            pack = dict(zip(("pack_rows", "pack_definitions"), state.get("pack", ()), strict=False))
+            settings, scoring = self.settings.model_copy(update=pack), self.scoring({"mined": mined})
+            planner = Planner(self.rows, scoring, self.text_sample, settings, self.payees, definitions(like))
+            if "plan" in state:
+                budget = planner.follow(Plan.model_validate(state["plan"]), state.get("cut_for") is not None)
+            else:
+                budget = planner.afford()
+            self._budgets[key] = planner, budget
+        return self._budgets[key]
 
     @cached_property
     def _unmined(self) -> Dataset:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from langgraph.runtime import Runtime
 
-from ..memory.records import Tested
+from ..memory.records import Rejected, Tested
 from ..tools.arrays import Ints, Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.racing.track import Finish
@@ -18,14 +18,13 @@ def enrichment(state: State, runtime: Runtime[Context]) -> State:
     if state.get("stop_reason"):
         return {}
     context = runtime.context
+    update = _check_packing(state, context)
+    update |= _plan(state | update, context)
+    update |= _afford(state | update, context)
+    state = state | update
     plan, scoring, top = context.budget(state).plan, context.scoring(state), context.top_rung(state)
-    update: State = {"plan": plan.model_dump(mode="json")}
     proposals = definitions(state["proposals"])
     paid = [definition for definition in proposals if definition.rule is None]
-
-    if paid and context.extractor and context.settings.check_packing and "pack" not in state:
-        context.tell(state, "checking the packing", len(context.text_sample))
-        update["pack"] = list(context.labeller.check_packing(context.text_sample, paid, context.settings.seed))
 
     def label(entrants: Sequence[FeatureDefinition], rows: Ints) -> Labels:
         return context.buy(state, entrants, scoring.take(rows), "enrichment")
@@ -51,3 +50,35 @@ def enrichment(state: State, runtime: Runtime[Context]) -> State:
     # Columns are compared only on rows that are labelled for all of them.
     context.buy(state, [each for each in pool(state | update) if each.rule is None], top, "enrichment")
     return update
+
+
+def _check_packing(state: State, context: Context) -> State:
+    paid = [definition for definition in definitions(state["proposals"]) if definition.rule is None]
+    if not paid or "pack" in state or not context.budget(state).checking.requests:
+        return {}
+    context.tell(state, "checking the packing", len(context.text_sample))
+    return {"pack": list(context.labeller.check_packing(context.text_sample, paid, context.settings.seed))}
+
+
+def _plan(state: State, context: Context) -> State:
+    """Fix the plan, now that the definitions' length and the pack say what a label costs."""
+    if "plan" in state:
+        return {}
+    budget = context.budget(state)
+    cut_for = context.planned_for if budget.cut or budget.share < 1 else None
+    return {"plan": budget.plan.model_dump(mode="json"), "cut_for": cut_for, "best_gain": 0.0}
+
+
+def _afford(state: State, context: Context) -> State:
+    """Under a cap that cut the proposals down, pass over any beyond them."""
+    budget, proposals = context.budget(state), state["proposals"]
+    if context.proposals(state) == context.settings.proposals:
+        return {}
+    most = budget.entrants + (0 if state.get("tested") else len(context.payees.given))
+    surplus = [each["name"] for each in proposals if not each.get("rule")][most:]
+    iteration = state.get("iteration", 0) + 1
+    rejected = [Rejected(name=name, iteration=iteration, reason="the cap left no room for it") for name in surplus]
+    return {
+        "proposals": [each for each in proposals if each["name"] not in surplus],
+        "rejected": [*state.get("rejected", []), *rejected],
+    }

@@ -18,6 +18,7 @@ from .spending import spends
 from .state import State, hall_of_fame, pool, tested
 
 
+@spends(finishing=True)
 def executor(state: State, runtime: Runtime[Context]) -> State:
     context = runtime.context
     history, stopped = state.get("history", []), state.get("stop_reason")
@@ -26,7 +27,8 @@ def executor(state: State, runtime: Runtime[Context]) -> State:
     data = context.top_rung(state)
     context.tell(state, "executor", len(data))
     candidates = _allowed(pool(state), context)
-    selection = _select(state, context, candidates, data, context.known(candidates, data))
+    # Enrichment has bought these, unless the extractor's settings or the masker have changed since.
+    selection = _select(state, context, candidates, data, context.buy(state, candidates, data, "executor"))
     update = _seated(state, candidates, selection)
 
     iteration = state.get("iteration", 0) + (not stopped)
@@ -43,9 +45,10 @@ def executor(state: State, runtime: Runtime[Context]) -> State:
     if stopped:
         # Nothing is new, but a feature may have been banned, or the hall of fame resized, since the last selection.
         return update | {"history": [*history[:-1], step]}
-    improved = sum(step["gains"]) > max((sum(each["gains"]) for each in history), default=0) * 1.002
-    stalled = 0 if improved else state.get("stalled", 0) + 1
-    return update | {"iteration": iteration, "history": [*history, step], "stalled": stalled}
+    gain, best = sum(step["gains"]), state.get("best_gain", 0.0)
+    stalled = 0 if gain > best * 1.002 else state.get("stalled", 0) + 1
+    update |= {"iteration": iteration, "history": [*history, step]}
+    return update | {"stalled": stalled, "best_gain": max(gain, best)}
 
 
 @spends(finishing=True)
@@ -62,7 +65,7 @@ def playoff(state: State, runtime: Runtime[Context]) -> State:
     allowed = _allowed(list(finishes), context)
     rows, data = track.sample(rung.rows)
     try:
-        with context.ledger.keeping_back(*context.budget(state).kept_from_playoff):
+        with context.ledger.keeping_back(*context.budget(state).kept_for_holdout):
             entrants = track.playoff_entrants(allowed, [finishes[each] for each in allowed], hall_of_fame(state), label)
             labels = label(entrants, rows)
     except BudgetReached:

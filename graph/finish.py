@@ -8,19 +8,20 @@ from langgraph.runtime import Runtime
 
 from ..memory.records import CrossValidated, Findings, Json, Labelling, StopReason, Tested
 from ..memory.rows import FinalRows
-from ..tools.arrays import MISSING, Floats, Ints, Labels, Mask
+from ..tools.arrays import MISSING, Floats, Labels, Mask
 from ..tools.dataset import Dataset
 from ..tools.errors import BudgetReached
 from ..tools.evaluation import compare_scores
 from ..tools.seeds import digest
 from ..tools.settings import Settings
-from ..tools.splits import sample_rows
 from .caveats import cold_start, restating
 from .context import Context
+from .final_labels import label_final_rows
 from .spending import spends
 from .state import State, hall_of_fame
 
-_LIMITS = {"iterations", "patience", "budget_usd", "budget_tokens", "prices", "free"}
+_MONEY = {"budget_usd", "budget_tokens", "prices", "free", "transport", "architect_transport"}
+_LIMITS = {"iterations", "patience"} | _MONEY
 _CHOICES = {"max_features", "banned", "latency_budget_ms"}
 
 
@@ -33,31 +34,37 @@ def can_go_on(state: State, settings: Settings) -> bool:
     """Whether a finished search would end otherwise under these settings."""
     then, now = state["finished_under"] or {}, ending_settings(settings)
     changed = {name for name in now if now[name] != then.get(name)}
-    lifts = {"budget": _LIMITS - {"iterations", "patience"}, "no_gain": {"patience"}}.get(
-        str(state["stop_reason"]), set()
-    )
+    lifts = {"patience"} if state["stop_reason"] == "no_gain" else set()
+    if state["stop_reason"] == "budget" or state.get("sampled"):
+        lifts |= _MONEY
     return bool(changed & (_CHOICES | lifts)) or now["iterations"] > then["iterations"]
 
 
 @spends(finishing=True)
 def finish(state: State, runtime: Runtime[Context]) -> State:
     context = runtime.context
-    features, rows, seed = hall_of_fame(state), context.rows, context.settings.seed
+    rows, seed = context.rows, context.settings.seed
     context.tell(state, "finish", len(rows.data))
-    holdout = _holdout_rows(state, context)
+    labelled, complete = label_final_rows(state, context), True
+    if labelled is None:
+        # Features are never judged on labels that are missing for lack of money. Those that need none are left.
+        state = state | {"hall_of_fame": [each for each in state["hall_of_fame"] if each.get("rule")]}
+        labelled, complete = label_final_rows(state, context), False
+    assert labelled is not None
+    features, (holdout, search, train, as_planned) = hall_of_fame(state), labelled
     test = rows.data.take(holdout)
-    holdout_labels = context.buy(state, features, test, "finish")
-    search, train, complete = _search_rows(state, context, len(np.unique(test.text)))
-    labels = context.known(features, train)
-    labelling = _labelling(state, context)
+    holdout_labels, labels = context.known(features, test), context.known(features, train)
+    labelling = _labelling(state, context, (len(search) + len(holdout)) / len(rows.data))
 
     fitted, cross_validated, gains = _cross_validate(state, context, train, labels, rows.learning[search])
-    baseline_raw = context.learner.fit(train, labels[:, :0]).raw(test.X, holdout_labels[:, :0], test.base)
+    # The baseline needs no labels, so it is not held back by a cap that kept the features to a sample.
+    baseline = context.learner.fit(rows.search, np.empty((len(rows.search), 0), dtype=np.int8))
+    baseline_raw = baseline.raw(test.X, holdout_labels[:, :0], test.base)
     raw = context.learner.fit(train.take(fitted), labels[fitted]).raw(test.X, holdout_labels, test.base)
     final = FinalRows(search, train.weight, labels, fitted, holdout, holdout_labels, baseline_raw, raw)
     suspects, without_suspects = restating(context, final)
 
-    stop_reason: StopReason = (state.get("stop_reason") or "nothing_new") if complete else "budget"
+    stop_reason: StopReason = (state.get("stop_reason") or "nothing_new") if complete and as_planned else "budget"
     findings = Findings(
         features=features,
         gains=gains,
@@ -85,47 +92,9 @@ def finish(state: State, runtime: Runtime[Context]) -> State:
         "gains": gains,
         "holdout": findings.holdout.model_dump(mode="json"),
         "stop_reason": stop_reason,
+        "sampled": labelling.labelled_share < 1,
         "finished_under": ending_settings(context.settings),
     }
-
-
-def _is_capped(state: State, context: Context) -> bool:
-    paid = any(feature.rule is None for feature in hall_of_fame(state))
-    return paid and context.budget(state).final_texts < len(context.rows.texts)
-
-
-def _holdout_rows(state: State, context: Context) -> Ints:
-    """All of the holdout, or a random part of it if the cap cannot pay for the whole table."""
-    positions = np.flatnonzero(context.rows.held_out)
-    if not _is_capped(state, context):
-        return positions
-    data = context.rows.data.take(positions)
-    share = context.budget(state).final_texts / 2 / len(np.unique(data.text))
-    return positions[sample_rows(data, int(share * len(data)), context.settings.seed)]
-
-
-def _search_rows(state: State, context: Context, holdout_texts: int) -> tuple[Ints, Dataset, bool]:
-    """Label as many search rows as the cap allows. Gives their positions, the rows, and whether that went to plan.
-
-    Short of all of them it is a rung of the race, whose weights undo the way that the race picks rows by their target.
-    """
-    rows, budget = context.rows, context.budget(state)
-    scoring = np.flatnonzero(~rows.held_out & ~(rows.learning & state.get("mined", False)))
-
-    def rung(texts: int) -> tuple[Ints, Dataset]:
-        drawn, data = context.track(state).sample(texts)
-        return scoring[drawn], data
-
-    top = budget.plan.rungs[-1].rows
-    planned = np.flatnonzero(~rows.held_out), rows.search
-    positions, data = rung(max(top, budget.final_texts - holdout_texts)) if _is_capped(state, context) else planned
-    try:
-        context.buy(state, hall_of_fame(state), data, "finish")
-    except BudgetReached:
-        positions, data = rung(top)
-        context.buy(state, hall_of_fame(state), data, "finish")
-        return positions, data, False
-    return positions, data, True
 
 
 def _cross_validate(
@@ -152,7 +121,7 @@ def _cross_validate(
     return np.ones(len(data), dtype=bool), figure, gains
 
 
-def _labelling(state: State, context: Context) -> Labelling:
+def _labelling(state: State, context: Context, labelled_share: float) -> Labelling:
     labeller, agreement = context.labeller, {}
     with suppress(BudgetReached):
         agreement = labeller.self_agreement(context.text_sample, hall_of_fame(state), context.settings.seed)
@@ -160,6 +129,7 @@ def _labelling(state: State, context: Context) -> Labelling:
     return Labelling(
         bought=bought,
         failed=failed,
+        labelled_share=labelled_share,
         cut_share=context.view.cut_share(context.rows.texts) if context.extractor else 0.0,
         answered_by=labeller.answered_by(),
         pack=state.get("pack"),

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Protocol
 
+import numpy as np
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
+from ..tools.arrays import Floats
 from ..tools.errors import BudgetReached, InputError, Waiting
 from ..tools.extraction.packing import Pack
 from .context import Context
+from .pricing import times
 from .state import State
 
 
@@ -33,10 +36,11 @@ def spends(*, finishing: bool = False) -> Callable[[Node], Node]:
             context.ledger.iteration = state.get("iteration", 0) + (not finishing)
             if context.extractor and "pack" in state:
                 context.extractor.pack = Pack(*state["pack"])
-            kept_back = (0.0, 0.0) if finishing else context.budget(state).kept_back
+            if not finishing:
+                state = context.replanned(state)
             while True:
                 try:
-                    with context.ledger.keeping_back(*kept_back):
+                    with context.ledger.keeping_back(*(np.zeros(2) if finishing else _kept_back(state, context))):
                         return node(state, runtime)
                 except Waiting as waiting:
                     interrupt({"waiting": str(waiting)})
@@ -48,3 +52,15 @@ def spends(*, finishing: bool = False) -> Callable[[Node], Node]:
         return spending
 
     return decorate
+
+
+def _kept_back(state: State, context: Context) -> Floats:
+    """An iteration that the cap cannot see through gets nothing, since half a race is worth nothing."""
+    budget, done = context.budget(state), state.get("iteration", 0)
+    if not state.get("tested"):
+        # Until something is tested there is nothing to finish, so the first iteration may overrun.
+        return budget.kept_for_holdout if budget.share >= 1 else budget.cap
+    # What this iteration has spent is left out, so that it is judged alike before and after a pause.
+    earlier = [(each.usd, each.unpriced_tokens) for each in context.ledger.cost().entries if each.iteration <= done]
+    left = budget.cap - np.sum(earlier, axis=0) - budget.kept_back
+    return budget.kept_back if state.get("proposals") or times(left, budget.an_iteration) >= 1 else budget.cap

@@ -1,5 +1,8 @@
 """A search's findings in words, for the terminal, the report and the notebook alike."""
 
+import math
+from collections.abc import Callable, Sequence
+
 from ..memory.records import Findings, StopReason
 from ..tools.evaluation import Holdout
 from ..tools.llm.cost import Cost
@@ -37,6 +40,8 @@ def verdict(findings: Findings) -> str:
     """Whether the text helped, in a sentence."""
     if findings.stop_reason == "budget" and not findings.tested:
         return "The cap was reached before any feature was tested."
+    if findings.stop_reason == "budget" and not findings.features:
+        return "The cap was reached before any feature was found and tried on the holdout."
     return {
         "helped": "The text helped.",
         "hurt": "The features made the model worse on new rows.",
@@ -61,8 +66,25 @@ def caveats(findings: Findings, giveaways: list[str]) -> list[str]:
         )
     lines += [f"Texts {name} in the search: {interval(part)}." for name, part in findings.cold_start.items()]
     labelling = findings.labelling
+    if labelling.labelled_share < 1:
+        lines.append(
+            f"The cap paid for the features on a sample of the rows ({labelling.labelled_share:.1%}), while the "
+            "baseline has them all. Resume with a larger cap to label more."
+        )
     if labelling.failed:
         lines.append(f"{counted(labelling.failed, 'label')} failed and count as missing.")
     if labelling.cut_share:
         lines.append(f"{labelling.cut_share:.1%} of the texts were too long: the extractor saw their start and end.")
     return lines
+
+
+def amount(value: float) -> str:
+    """A quantity in the target's units, to about three digits."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def effect_format(effects: Sequence[float]) -> Callable[[float], str]:
+    """Writes signed effects with the same decimals: enough for two digits of the largest, and two unless it is huge."""
+    largest = max(map(abs, effects), default=0) or 1
+    decimals = 0 if largest >= 1000 else max(2, 1 - math.floor(math.log10(largest)))
+    return lambda effect: f"{effect:+z,.{decimals}f}"

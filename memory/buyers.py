@@ -164,7 +164,7 @@ class ModelBuyer:
             raise EndpointError(
                 f"This run's labels came from {self._stock.model}, but {tally.other_model} now answers to the name "
                 f"{self._extractor.name}. Labels of two models are not mixed. Resume when the first answers again, or "
-                "name one of the two exactly as the extractor, which labels afresh."
+                "begin a new run. A model's dated name keeps this from happening."
             )
 
     def _set_back(self, stock: Stock, answer: Answer, reply: Reply) -> None:

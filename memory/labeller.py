@@ -7,7 +7,7 @@ import numpy as np
 
 from ..tools.arrays import MISSING, Ints, Labels, Mask
 from ..tools.definitions import FeatureDefinition
-from ..tools.errors import InputError
+from ..tools.errors import BudgetReached, InputError
 from ..tools.extraction import agreement
 from ..tools.extraction.llm import LLMExtractor, Order
 from ..tools.extraction.packing import Pack
@@ -163,7 +163,14 @@ class Labeller:
         keys = [order.keys[row] for row in rows]
         in_turn = Order(keys, lambda row: order.text_of(rows[row]), order.definitions, order.wanted[rows])
         if isinstance(self._buyer, ModelBuyer):
-            failed = self._buyer.buy(in_turn, advance, trial)
+            try:
+                failed = self._buyer.buy(in_turn, advance, trial)
+            except BudgetReached:
+                # Another try at labels that have failed before is not worth a stop.
+                labels = self._read(order)
+                if (order.wanted & (labels == MISSING) & ~self._stock.failed(order.keys, definitions)).any():
+                    raise
+                return labels
         else:
             failed = self._buyer.buy(in_turn, lacking[rows], advance)
         if trial is None:

@@ -9,7 +9,7 @@ from featloom.memory.labeller import Labeller
 from featloom.memory.labels import LabelCache
 from featloom.tools.arrays import MISSING
 from featloom.tools.errors import BudgetReached, EndpointError, LabellingError, Waiting
-from featloom.tools.extraction.estimate import extraction_usage
+from featloom.tools.extraction.estimate import Meter
 from featloom.tools.settings import Settings
 from support.labelling import labelling, make_definitions, make_texts, truth
 from support.model import FakeModel, Replay, by_hash, features_of, is_extraction, rows_of
@@ -312,6 +312,6 @@ def test_recorded_labels_come_back_unchanged_at_about_the_estimated_usage(data_d
         labels = labeller.label(texts, definitions)
     got = {each.name: [each.values[at] for at in labels[:, column]] for column, each in enumerate(definitions)}
     assert got == replay.extract(texts, definitions).to_dict("list")
-    usage = extraction_usage(replay.texts[-200:], [(400, len(definitions))], Settings())
+    usage = Meter(replay.texts[-200:], Settings()).usage([(400, len(definitions))])
     for field in ("requests", "input_tokens", "output_tokens"):
         assert getattr(usage, field) == pytest.approx(server.totals[field], rel=0.25), json.dumps(server.totals)

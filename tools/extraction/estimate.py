@@ -41,56 +41,76 @@ def total(usages: Iterable[Usage]) -> Usage:
     return Usage(*(sum(column) for column in zip(Usage(0, 0, 0, 0), *usages, strict=True)))
 
 
-def extraction_usage(
-    texts_sample: Sequence[str],
-    purchases: Iterable[tuple[int, int]],
-    settings: Settings,
-    definitions: Sequence[FeatureDefinition] = (),
-) -> Usage:
-    """What it takes to label so many distinct texts with so many definitions, for each of the purchases.
+class Meter:
+    """Definitions are taken to be as long as those in `like`, or else of a typical length."""
 
-    The definitions are taken to be like `definitions`, or else of a typical length.
-    """
-    view = TextView(settings)
-    texts = [text for text in texts_sample if text.strip()]
-    texts = [view(text) for text in texts[:: math.ceil(len(texts) / _SAMPLED_TEXTS) or 1]]
-    packer = Packer(settings, view)
-    measured: dict[tuple[int, int], Usage] = {}
-    usages = []
-    for rows, count in purchases:
-        if not (rows and count and texts):
-            continue
-        like = [(definitions or [_TYPICAL])[at % max(len(definitions), 1)] for at in range(count)]
-        for group in packer.groups(like, settings.pack_definitions):
-            if (rows, len(group)) not in measured:
-                measured[rows, len(group)] = _measure(packer, texts, rows, [like[at] for at in group], settings)
-            usages.append(measured[rows, len(group)])
-    return total(usages)
+    def __init__(self, texts_sample: Sequence[str], settings: Settings, like: Sequence[FeatureDefinition] = ()) -> None:
+        view = TextView(settings)
+        texts = [text for text in texts_sample if text.strip()]
+        self._texts = [view(text) for text in texts[:: math.ceil(len(texts) / _SAMPLED_TEXTS) or 1]]
+        self._settings, self._like = settings, like or [_TYPICAL]
+        self._packer = Packer(settings, view)
+        self._widths: dict[int, list[int]] = {}
+        self._shapes: dict[tuple[int, int], _Shape] = {}
+
+    def usage(self, purchases: Iterable[tuple[int, int]]) -> Usage:
+        """What it takes to label so many distinct texts with so many definitions, for each of the purchases."""
+        return total(
+            self._measure(rows, width, self._settings.pack_rows)
+            for rows, count in purchases
+            if rows and count and self._texts
+            for width in self._widths_of(count)
+        )
+
+    def checking(self, definitions: int) -> Usage:
+        """What the check of the packing takes, if the first pack passes it."""
+        settings = self._settings
+        if not (settings.check_packing and self._texts and definitions):
+            return total([])
+        if settings.pack_rows == settings.pack_definitions == 1:
+            return total([])
+        rows, definitions = max(settings.pack_rows, agreement.CHECKED_ROWS), min(definitions, settings.pack_definitions)
+        singles = 2 * min(agreement.CHECKED_LABELS, rows * definitions)
+        return total([self.usage([(rows, definitions)]), self._measure(singles, 1, 1)])
+
+    def _definitions(self, count: int) -> list[FeatureDefinition]:
+        return [self._like[at % len(self._like)] for at in range(count)]
+
+    def _widths_of(self, count: int) -> list[int]:
+        if count not in self._widths:
+            groups = self._packer.groups(self._definitions(count), self._settings.pack_definitions)
+            self._widths[count] = [len(group) for group in groups]
+        return self._widths[count]
+
+    def _measure(self, rows: int, width: int, most: int) -> Usage:
+        if (width, most) not in self._shapes:
+            self._shapes[width, most] = self._shape(width, most)
+        shape = self._shapes[width, most]
+        count = math.ceil(rows / shape.rows - 1e-9)
+        cached = shape.prefix * max(count - shape.prefixes, 0) if shape.prefix >= _CACHED_FROM else 0
+        # A row takes its ID and punctuation, and a label its letter and its digit.
+        output = rows * (4 + width * (6 if self._settings.confidence else 2)) + count
+        return Usage(count, round(count * (shape.prefix + _MESSAGE_TOKENS) + rows * shape.text), round(cached), output)
+
+    def _shape(self, width: int, most: int) -> "_Shape":
+        texts = self._texts
+        # Whole packs, so that a short last one does not count.
+        built = math.ceil(len(texts) / most) * most
+        packed = self._packer.requests(
+            range(built), lambda row: texts[row % len(texts)], self._definitions(width), most
+        )
+        requests = [request for _, request in packed]
+        prefixes = [count_tokens(each.system + json.dumps(each.schema, separators=(",", ":"))) for each in requests]
+        quoted = sum(count_tokens(each.user) for each in requests)
+        return _Shape(built / len(requests), quoted / built, float(np.mean(prefixes)), len(set(prefixes)))
 
 
-def checking_usage(texts_sample: Sequence[str], settings: Settings) -> Usage:
-    """What the check of the packing takes, if the first pack passes it."""
-    if not settings.check_packing or settings.pack_rows == settings.pack_definitions == 1:
-        return total([])
-    rows = max(settings.pack_rows, agreement.CHECKED_ROWS)
-    definitions = min(settings.proposals, settings.pack_definitions)
-    singles = 2 * min(agreement.CHECKED_LABELS, rows * definitions)
-    packed = extraction_usage(texts_sample, [(rows, definitions)], settings)
-    return total([packed, extraction_usage(texts_sample, [(singles, 1)], settings.changed(pack_rows=1))])
+class _Shape(NamedTuple):
+    """The average request for some number of definitions."""
 
-
-def _measure(
-    packer: Packer, texts: list[str], rows: int, definitions: list[FeatureDefinition], settings: Settings
-) -> Usage:
-    # Whole packs, so that a short last one is not multiplied.
-    built = min(rows, math.ceil(len(texts) / settings.pack_rows) * settings.pack_rows)
-    packed = packer.requests(range(built), lambda row: texts[row % len(texts)], definitions, settings.pack_rows)
-    requests = [request for _, request in packed]
-    count = math.ceil(len(requests) * rows / built - 1e-9)
-    prefixes = [count_tokens(each.system + json.dumps(each.schema, separators=(",", ":"))) for each in requests]
-    prefix = float(np.mean(prefixes))
-    quoted = sum(count_tokens(each.user) for each in requests) * rows / built
-    cached = prefix * (count - len(set(prefixes))) if prefix >= _CACHED_FROM else 0
-    # A row takes its ID and punctuation, and a label its letter and its digit.
-    output = rows * (4 + len(definitions) * (6 if settings.confidence else 2)) + count
-    return Usage(count, round(count * (prefix + _MESSAGE_TOKENS) + quoted), round(cached), output)
+    rows: float
+    text: float
+    """The tokens of one row."""
+    prefix: float
+    prefixes: int
+    """How many different prefixes there are, each of which misses the prompt cache once."""

@@ -66,7 +66,7 @@ class Dialect:
             left = self.context - request.max_tokens - _MARGIN * count_tokens(_prompt(request)) - _TEMPLATE_TOKENS
             reasoning = max(0, min(reasoning, int(left)))
         wanted = request.max_tokens + reasoning
-        return min(wanted, self.most_output or wanted)
+        return min(wanted, self.most_output or wanted, request.ceiling or wanted)
 
     def worst_case(self, request: Request) -> Bill:
         return Bill(1, most_tokens(_prompt(request)) + _TEMPLATE_TOKENS, self.limit(request))

@@ -15,6 +15,8 @@ class Request:
     max_tokens: int
     note: dict[str, Any] = field(default_factory=dict)
     """Plain JSON that is never sent, and comes back with the reply, even in another process."""
+    ceiling: int | None = None
+    """The most that the reply and any reasoning may take together, where money is short."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,89 @@
+"""What each piece of a search costs. An amount is a pair, like the caps: dollars, and tokens of unknown price."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..agents.architect import architect_usage
+from ..tools.arrays import Floats
+from ..tools.definitions import FeatureDefinition
+from ..tools.extraction.estimate import Meter, Usage
+from ..tools.llm.prices import dollars
+from ..tools.settings import Price, Settings
+
+Purchases = list[tuple[int, int]]
+"""Each is a number of distinct texts, and the number of definitions that they are labelled with."""
+
+
+@dataclass(frozen=True)
+class Payee:
+    """A language model, as far as its bill goes."""
+
+    name: str
+    url: str | None
+    price: Price | None
+    batch: bool
+
+    def charge(self, usage: Usage) -> Floats:
+        if self.price is None:
+            return np.array([0.0, usage.input_tokens + usage.output_tokens])
+        usd = dollars(self.price, usage.input_tokens, usage.output_tokens, usage.cached_tokens, self.batch)
+        return np.array([usd, 0.0])
+
+
+@dataclass(frozen=True)
+class Payees:
+    architects: Sequence[Payee]
+    extractor: Payee | None
+    extracts: bool
+    """Whether labels come from an extractor of any kind, so that a race saves work."""
+    proposers: int
+    """The Architects whose definitions need an extractor: all but the Miner."""
+    mines: bool
+    given: Sequence[FeatureDefinition]
+    """The user's own definitions, which join the first iteration."""
+
+
+class Prices:
+    """Definitions are taken to be as long as those in `like`, or else of a typical length."""
+
+    def __init__(
+        self, sample: Sequence[str], settings: Settings, payees: Payees, like: Sequence[FeatureDefinition]
+    ) -> None:
+        self._settings, self.payees = settings, payees
+        self.meter = Meter(sample if payees.extractor else [], settings, like)
+
+    def labelling(self, purchases: Iterable[tuple[int, int]]) -> Floats:
+        return self.extracting(self.meter.usage(purchases))
+
+    def extracting(self, usage: Usage) -> Floats:
+        return self.payees.extractor.charge(usage) if self.payees.extractor else np.zeros(2)
+
+    def proposing(self, usage: Usage) -> Floats:
+        return sum((payee.charge(usage) for payee in self.payees.architects), np.zeros(2))
+
+    def holding_labels(self, definitions: int) -> Floats:
+        """What the ledger holds for one request of the extractor's. It must be free when the last one is sent."""
+        pack = (self._settings.pack_rows, min(definitions, self._settings.pack_definitions))
+        usage = self.meter.usage([pack])
+        return self.extracting(_at_worst(usage))
+
+    def holding_proposals(self, settings: Settings) -> Floats:
+        """The same for the Architects, when they are given no room to think."""
+        return self.proposing(_at_worst(architect_usage(settings)))
+
+
+def times(available: Floats, cost: Floats) -> float:
+    """How many times a cost fits under both caps."""
+    return float(np.min(np.maximum(available[cost > 0], 0) / cost[cost > 0], initial=np.inf))
+
+
+def count_labels(purchases: Iterable[tuple[int, int]]) -> int:
+    return sum(texts * definitions for texts, definitions in purchases)
+
+
+def _at_worst(usage: Usage) -> Usage:
+    """A hold counts a token for each byte of the prompt, and the longest reply allowed."""
+    requests = max(usage.requests, 1)
+    return Usage(1, 5 * usage.input_tokens // requests, 0, 2 * usage.output_tokens // requests)
