@@ -23,7 +23,7 @@ MIN_TEXTS = 3
 """A phrase from fewer texts than this is a quotation, and might identify its writer."""
 
 _LONGEST_WORDS = 2
-_LONGEST_CHARACTERS = 4
+_LONGEST_CHARACTERS = 8
 _SHORTEST_STEM = 4
 _LONGEST_STEM = 20
 

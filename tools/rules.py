@@ -1,6 +1,6 @@
 """Rules: definitions that label text by themselves, held as data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Annotated, Self
@@ -15,6 +15,7 @@ from .traits import TRAITS
 
 MAX_PHRASES = 40
 MAX_POINTS = 5
+_PART = 20_000
 
 
 class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -93,10 +94,13 @@ class RuleSet:
 
     def apply(self, texts: Sequence[str]) -> Labels:
         """Label every text with every rule."""
-        return self.label(Corpus(texts))
+        return self.label(_in_parts(texts))
 
-    def label(self, corpus: Corpus) -> Labels:
+    def label(self, parts: Iterable[Corpus]) -> Labels:
         """The same for texts that may have been read before."""
+        return np.concatenate([self._label(part) for part in parts])
+
+    def _label(self, corpus: Corpus) -> Labels:
         size = len(corpus.texts)
         labels = np.empty((size, len(self._rules)), dtype=np.int8)
         if self._finder is not None:
@@ -118,5 +122,14 @@ def rule_cost_ms(rule: Rule, texts: Sequence[str]) -> float:
     return 0.003 + 0.00004 * length if rule.trait else 0.01 + 0.0001 * length
 
 
+def _in_parts(texts: Sequence[str]) -> Iterator[Corpus]:
+    """Matching needs several times a text's own memory, so it takes a part at a time. There is always one."""
+    return (Corpus(texts[start : start + _PART]) for start in range(0, max(len(texts), 1), _PART))
+
+
+@lru_cache(maxsize=2)
+def _remembered(texts: tuple[str, ...]) -> list[Corpus]:
+    return list(_in_parts(texts))
+
+
 _compiled = lru_cache(maxsize=2)(RuleSet)
-_remembered = lru_cache(maxsize=2)(Corpus)

@@ -10,9 +10,10 @@ from scipy.sparse import csr_array
 
 from ...tools.arrays import Floats, Ints
 from ...tools.definitions import is_banned
-from ...tools.phrases import MIN_TEXTS, as_read, count_phrases
+from ...tools.phrases import MIN_TEXTS, PhraseCounts, as_read, count_phrases, is_stem
 from ...tools.rules import Corpus, Rule
 from ...tools.seeds import generator
+from ...tools.tokens import join, unjoin
 from ...tools.traits import TRAITS
 from .topics import find_topics
 
@@ -37,10 +38,11 @@ class Reading:
 
         counts = count_phrases(self.corpus.texts, stems=True)
         by_unit = csr_array((np.ones(len(self.rows)), (units[self.rows], np.arange(len(self.rows))))) @ counts.matrix
+        fragments = _fragments(counts)
         usable = [
             column
             for column in np.flatnonzero((by_unit > 0).sum(axis=0) >= MIN_TEXTS)
-            if _is_usable(counts.phrases[column], banned)
+            if counts.phrases[column] not in fragments and _is_usable(counts.phrases[column], banned)
         ]
         self.phrases = [counts.phrases[column] for column in usable]
         self.matrix: csr_array = counts.matrix[:, usable]
@@ -90,3 +92,15 @@ def _is_usable(phrase: str, banned: Sequence[str]) -> bool:
     if len(phrase) > _LONGEST_PHRASE or as_read(phrase) != phrase:
         return False
     return not (banned and is_banned(phrase.replace(" ", "_"), banned))
+
+
+def _fragments(counts: PhraseCounts) -> set[str]:
+    """In a script without spaces, the runs of characters that are mostly part of a longer run, so are no whole word."""
+    texts = dict(zip(counts.phrases, counts.matrix.sum(axis=0), strict=True))
+    runs = (unjoin(phrase) for phrase in texts if not phrase.isascii() and " " not in phrase and not is_stem(phrase))
+    return {
+        part
+        for run in runs
+        for part in (join(run[1:]), join(run[:-1]))
+        if part in texts and texts[join(run)] >= 0.8 * texts[part]
+    }

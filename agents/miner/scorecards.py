@@ -13,6 +13,8 @@ Scorecard = dict[str, int]
 """Points by phrase, the phrase that moves the most texts the furthest first."""
 
 _SHORTLIST = 1500
+_TWINS = 0.7
+"""Two phrases that correlate so well, as a word and its stem do, are not both put on a list."""
 _DOUBT = 30
 """Each phrase is taken to be in this many more texts that say nothing, which holds rare ones back."""
 _WORTH_A_TRY = 12
@@ -38,6 +40,8 @@ class Scorecards:
         self._signs = np.sign(effects[columns])
         self._wanted: Floats = wanted[columns]
         self._overlaps = evidence.overlaps(reading.matrix[:, columns])
+        sizes = np.sqrt(evidence.spreads(reading.matrix[:, columns]))
+        self._twins: Mask = self._overlaps > _TWINS * np.outer(sizes, sizes)
         self._overlaps[np.diag_indices(len(columns))] += _DOUBT * evidence.curvature.mean()
         self._chosen = [np.array([card.get(phrase, 0.0) for phrase in self._phrases], dtype=float) for card in chosen]
 
@@ -100,6 +104,7 @@ class Scorecards:
             if gain < _LEAST_SHARE * total:
                 break
             picked.append(best)
+            free = free & ~self._twins[best]
             basis[step] = (self._overlaps[best] - basis[:, best] @ basis) / spreads[best] ** 0.5
             left -= basis[step] * left[best] / spreads[best] ** 0.5
             spreads -= basis[step] ** 2

@@ -23,6 +23,11 @@ def test_a_text_gets_the_same_labels_alone_as_among_others():
     assert rules.apply(texts).tolist() == [[1, 2], [1, 1], [1, 0], [2, 2]]
 
 
+def test_many_texts_keep_their_order():
+    texts = ["love", "refund", ""] * 7000
+    assert apply_rules(texts, [COMPLAINT])[:, 0].tolist() == [0, 3, 1] * 7000
+
+
 def test_a_list_that_was_changed_in_place_is_read_again():
     texts = ["love", "refund"]
     assert apply_rules(texts, [COMPLAINT, WORDS]).tolist() == [[0, 1], [3, 1]]
