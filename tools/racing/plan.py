@@ -11,7 +11,11 @@ from ..settings import Settings
 RUNGS = (1200, 2800, 6000, 14_000)
 KEPT = (28 / 90, 10 / 90, 3 / 90)
 """The share of an iteration's proposals that leaves each rung but the last."""
+LENIENCE = 1.4
+"""A small table keeps more, since a feature that is only just provable on all its rows barely shows on a fifth."""
 PLAYOFF = 36_000
+PLAYOFF_SHARE = 0.12
+"""A play-off on few rows takes in more entrants, up to this share of what the iterations buy."""
 FEWEST_TEXTS = 1500
 FEWEST_LABELS = 500_000
 """Below either of these, a race risks more than it saves."""
@@ -45,7 +49,7 @@ class Plan(BaseModel, frozen=True):
             return [entrants, *(min(entrants, int(rung.keep * factor)) for rung in self.rungs[:-1])]
 
         def price(sizes: list[int]) -> int:
-            return sum(rows * size for rows, size in zip(self._steps(), sizes, strict=True))
+            return _count(list(zip(self._steps(), sizes, strict=True)))
 
         if entrants >= self.proposals:
             return widened(entrants / self.proposals)
@@ -60,8 +64,8 @@ class Plan(BaseModel, frozen=True):
         """The same for the play-off, and for labelling the rest of `total_rows` texts with the chosen features."""
         bought, purchases = self.rungs[-1].rows, []
         if self.playoff:
-            # Up to half of the entrants come back from a low rung, and have to catch up.
-            purchases.append((bought - self.rungs[0].rows, self.playoff.keep // 2))
+            # The entrants from outside the hall of fame may have left at the first rung, and have to catch up.
+            purchases.append((bought - self.rungs[0].rows, self.playoff.keep - self.seats))
             purchases.append((self.playoff.rows - bought, self.playoff.keep))
             bought = self.playoff.rows
         purchases.append((total_rows - bought, max_features))
@@ -83,7 +87,7 @@ def plan_race(data: Dataset, settings: Settings, affordable_labels: int | None =
     while True:
         plan = _scaled(texts, settings, scale)
         purchases = settings.iterations * plan.purchases(settings.proposals) + plan.closing(0, 0)
-        if sum(rows * count for rows, count in purchases) <= limit or plan.rungs[-1].rows <= LOWEST_TOP:
+        if _count(purchases) <= limit or plan.rungs[-1].rows <= LOWEST_TOP:
             return plan
         scale *= 0.95
 
@@ -98,10 +102,17 @@ def _scaled(texts: int, settings: Settings, scale: float) -> Plan:
 
     # A short search must still bring enough definitions to the top to fill the hall of fame.
     least = min(-(-2 * settings.max_features // settings.iterations), settings.proposals)
-    keeps = [max(round(share * settings.proposals), least) for share in KEPT[: len(sizes)]]
+    proposals = settings.proposals * (LENIENCE if top == texts else 1)
+    keeps = [max(round(share * proposals), least) for share in KEPT[: len(sizes)]]
     rungs = [Rung(rows=rows, keep=keep) for rows, keep in zip(sizes, keeps, strict=True)]
     rungs.append(Rung(rows=top, keep=keeps[-1] if keeps else settings.proposals))
-    final = Rung(rows=max(min(texts, round(PLAYOFF * scale)), top), keep=2 * settings.max_features)
-    return Plan(
-        rungs=rungs, playoff=final if sizes else None, proposals=settings.proposals, seats=settings.max_features
-    )
+    plan = Plan(rungs=rungs, proposals=settings.proposals, seats=settings.max_features)
+    if not plan.races:
+        return plan
+    rows = max(min(texts, round(PLAYOFF * scale)), top)
+    spare = PLAYOFF_SHARE * settings.iterations * _count(plan.purchases(settings.proposals))
+    return plan.model_copy(update={"playoff": Rung(rows=rows, keep=max(2 * plan.seats, int(spare / rows)))})
+
+
+def _count(purchases: list[tuple[int, int]]) -> int:
+    return sum(rows * definitions for rows, definitions in purchases)

@@ -15,6 +15,7 @@ from .residuals import sums
 from .screen import screen
 from .stopping import StoppingRule
 
+Terms: TypeAlias = tuple[int, ...]
 Ranker: TypeAlias = Callable[[Additive, Sequence[int]], Floats]
 """Given the model and its terms, each term's merit. One that is out of the running has minus infinity."""
 
@@ -30,7 +31,7 @@ class Path:
     """A set of terms in the order chosen."""
 
     model: Additive
-    terms: tuple[int, ...] = ()
+    terms: Terms = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,15 @@ class Forward:
             elif filled.terms[-1] != term:
                 path = Path(filled.model, (*rest.terms[:seat], filled.terms[-1], *rest.terms[seat:]))
         return path
+
+    def replay(self, terms: Terms) -> tuple[Floats, Floats]:
+        """The fall in loss as each term joins those before it: on these rows, and as expected on new ones."""
+        model, falls, gains = self.pool.baseline, [], []
+        for term in terms:
+            before, model = model, model.plus({term: self.pool.cells(term)})
+            falls.append(before.loss - model.loss)
+            gains.append(self._gain(before, model, term))
+        return np.array(falls), np.array(gains)
 
     def among(self, terms: Sequence[int] | Ints) -> Ranker:
         """The screen over some of the terms."""

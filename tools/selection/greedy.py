@@ -8,16 +8,15 @@ import numpy as np
 from ..arrays import Floats, Labels, Mask
 from ..dataset import Dataset
 from ..learning.learner import Learner
-from ..splits import sample_rows
 from .additive import Additive
 from .copies import Overlaps
-from .forward import Forward, Path, Ranker
+from .forward import Forward, Terms
 from .histograms import constant
+from .judge import Judge
 from .pool import Pool
 from .stopping import StoppingRule
 
-CONFIRMING_ROWS = 100_000
-AS_GOOD = 0.99
+AS_GOOD = 0.995
 """A cheaper set that keeps this share of the gain is preferred."""
 
 
@@ -53,7 +52,7 @@ def select_features(
     `tried` counts every candidate that the search has looked at, those no longer in `labels` too. `previous` is kept
     unless it is beaten or no longer passes the stopping rule. Without `screen`, every column is refitted at each step.
     """
-    judge = _Judge(data, labels, learner, seed)
+    judge = Judge(data, labels, learner, seed)
     if not labels.shape[1]:
         return Selection([], [], np.zeros(0), {}, judge.baseline, judge.baseline)
     pool = Pool(data, labels, learner.out_of_fold(data, labels[:, :0]))
@@ -63,92 +62,57 @@ def select_features(
     budget = np.inf if cost_budget is None else cost_budget
     forward = Forward(pool, StoppingRule(pool, merits, tried), Overlaps(labels), max_features, costs, budget)
 
-    def screened(model: Additive, terms: Sequence[int]) -> Floats:
+    def rank(model: Additive, terms: Sequence[int]) -> Floats:
+        if not screen:
+            return judge.additions(pool.columns(terms))[pool.column]
         return pool.merit(pool.screen(model)) if terms else merits
 
-    if screen:
-        rank: Ranker = screened
-        paths = [forward.reseat(forward.grow(rank))]
-    else:
-        forward, rank = replace(forward, refitted=1), judge.ranker(pool)
-        paths = [forward.grow(rank)]
-    if not forward.affordable(pool.columns(paths[0].terms)).all():
-        paths.append(forward.grow(rank, thrifty=True))
+    forward = forward if screen else replace(forward, refitted=1)
+    sets = [forward.reseat(forward.grow(rank)).terms if screen else forward.grow(rank).terms]
+    if not forward.affordable(pool.columns(sets[0])).all():
+        sets.append(forward.grow(rank, thrifty=True).terms)
     if previous:
-        paths.insert(0, _still_admitted(forward, previous, paths[0]))
+        sets.insert(0, _still_admitted(forward, previous, sets[0]))
 
-    terms = judge.best([path.terms for path in paths], pool, costs)
+    terms = _confirmed(sets, forward, judge)
     chosen = pool.columns(terms)
-    added = _additions(pool, terms) if screen else np.diff([judge.gain(chosen[:n]) for n in range(len(chosen) + 1)])
-    gains = [float(judge.gain(chosen) * share / added.sum()) for share in added]
+    if screen:
+        falls = np.maximum(forward.replay(terms)[0], np.finfo(float).eps * abs(pool.baseline.loss))
+        gains = judge.gains([chosen]) * falls / falls.sum()
+    else:
+        gains = np.diff(judge.gains([chosen[:count] for count in range(len(chosen) + 1)]))
     reasons = _reasons(forward, chosen, pool.by_column(fit.rough_p * max(tried, labels.shape[1], 20) < 1) > 0)
-    return Selection(chosen, gains, pool.scores(merits), reasons, judge.baseline, judge.score(chosen))
+    return Selection(chosen, gains.tolist(), pool.scores(merits), reasons, judge.baseline, judge.scores([chosen])[0])
 
 
-class _Judge:
-    """Cross-validates sets of columns with the real model, on a sample if the table is large."""
+def _confirmed(sets: Sequence[Terms], forward: Forward, judge: Judge) -> Terms:
+    """The best set that helps the real model, or the cheaper or earlier of equals. Failing that, of their halves.
 
-    def __init__(self, data: Dataset, labels: Labels, learner: Learner, seed: int) -> None:
-        self._rows = sample_rows(data, CONFIRMING_ROWS, seed)
-        self._data = data if len(self._rows) == len(data) else data.take(self._rows)
-        self._labels, self._learner = labels, learner
-        self._scores: dict[tuple[int, ...], float] = {}
-        self.baseline = self.score([])
-
-    def score(self, columns: Sequence[int]) -> float:
-        return self._score_all([columns])[0]
-
-    def gain(self, columns: Sequence[int]) -> float:
-        return self._data.task.gain(self.baseline, self.score(columns))
-
-    def best(self, sets: Sequence[tuple[int, ...]], pool: Pool, costs: Floats) -> tuple[int, ...]:
-        """The best set of terms, or the earlier or cheaper of equals. If none helps, their first halves are tried."""
-        while sets := [terms for terms in sets if terms]:
-            distinct = {frozenset(pool.columns(terms)): terms for terms in reversed(sets)}
-            sets = [terms for terms in sets if terms in distinct.values()]
-            self._score_all([pool.columns(terms) for terms in sets])
-            gains = {terms: self.gain(pool.columns(terms)) for terms in sets}
-            if (most := max(gains.values())) > 0:
-                equals = [terms for terms in sets if gains[terms] >= AS_GOOD * most]
-                return min(equals, key=lambda terms: (costs[sorted(pool.columns(terms))].sum(), -gains[terms]))
-            sets = [terms[: len(terms) // 2] for terms in sets]
-        return ()
-
-    def ranker(self, pool: Pool) -> Ranker:
-        """Ranks by refitting with each column in turn."""
-
-        def rank(_: Additive, terms: Sequence[int]) -> Floats:
-            chosen = pool.columns(terms)
-            sets = {column: [*chosen, column] for column in range(self._labels.shape[1]) if column not in chosen}
-            self._score_all(list(sets.values()))
-            gains = np.array([self.gain(sets.get(column, chosen)) - self.gain(chosen) for column in pool.column])
-            return np.where(gains > 0, gains, -np.inf)
-
-        return rank
-
-    def _score_all(self, sets: Sequence[Sequence[int]]) -> list[float]:
-        new = [columns for columns in dict.fromkeys(map(tuple, sets)) if columns not in self._scores]
-        for batch in (new[start : start + 32] for start in range(0, len(new), 32)):
-            labels = [self._labels[np.ix_(self._rows, np.array(columns, dtype=int))] for columns in batch]
-            for columns, raw in zip(batch, self._learner.out_of_fold_many(self._data, labels), strict=True):
-                self._scores[columns] = self._data.task.score(self._data, raw)
-        return [self._scores[tuple(columns)] for columns in sets]
-
-
-def _still_admitted(forward: Forward, previous: Sequence[int], fresh: Path) -> Path:
-    """What the stopping rule leaves of the last hall of fame, in its old order."""
+    Refitted trees differ by more than a weak feature adds, so the additive model has an equal say in which is best.
+    """
     pool = forward.pool
-    path = fresh
-    if set(previous) != set(pool.columns(fresh.terms)):
-        path = forward.grow(forward.among(np.flatnonzero(np.isin(pool.column, previous))))
-    return Path(path.model, tuple(sorted(path.terms, key=lambda term: previous.index(int(pool.column[term])))))
+    while sets := [terms for terms in sets if terms]:
+        distinct: dict[frozenset[int], Terms] = {}
+        for terms in sets:
+            distinct.setdefault(frozenset(pool.columns(terms)), terms)
+        sets = list(distinct.values())
+        gains = judge.gains([pool.columns(terms) for terms in sets])
+        if gains.max() > 0:
+            expected = np.array([max(forward.replay(terms)[1].sum(), np.finfo(float).tiny) for terms in sets])
+            worth = np.where(gains > 0, gains / gains.max() + expected / expected.max(), 0)
+            costs = [forward.costs[sorted(columns)].sum() for columns in distinct]
+            equals = np.flatnonzero(worth >= AS_GOOD * worth.max()).tolist()
+            return sets[min(equals, key=lambda each: (costs[each], -worth[each].round(6)))]
+        sets = [terms[: len(terms) // 2] for terms in sets]
+    return ()
 
 
-def _additions(pool: Pool, terms: Sequence[int]) -> Floats:
-    models = [pool.baseline]
-    for term in terms:
-        models.append(models[-1].plus({term: pool.cells(term)}))
-    return np.asarray(np.maximum(-np.diff([model.loss for model in models]), np.finfo(float).tiny))
+def _still_admitted(forward: Forward, previous: Sequence[int], fresh: Terms) -> Terms:
+    """What the stopping rule leaves of the last hall of fame, in its old order."""
+    pool, terms = forward.pool, fresh
+    if set(previous) != set(pool.columns(fresh)):
+        terms = forward.grow(forward.among(np.flatnonzero(np.isin(pool.column, previous)))).terms
+    return tuple(sorted(terms, key=lambda term: previous.index(int(pool.column[term]))))
 
 
 def _reasons(forward: Forward, chosen: list[int], promising: Mask) -> dict[int, str]:

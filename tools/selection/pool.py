@@ -69,7 +69,8 @@ class Pool:
     def merit(self, fit: Fit, terms: Ints | slice = slice(None)) -> Floats:
         """The fit beyond chance. A crossing is the best of several, and pays for that."""
         crossed = np.arange(len(self.column))[terms] >= self.labels.shape[1]
-        return fit.excess - crossed * (fit.chance / 2 + 2 * np.log(max(len(self.contexts), 1) / CROSSING_ODDS))
+        price = fit.chance / 2 + 2 * np.log(max(len(self.contexts), 1) / CROSSING_ODDS)
+        return np.where(crossed, fit.excess - price, fit.excess)
 
     def columns(self, terms: Sequence[int]) -> list[int]:
         return [int(self.column[term]) for term in terms]
@@ -82,8 +83,7 @@ class Pool:
 
     def scores(self, merits: Floats) -> Floats:
         """Each column's merit as a fall in the mean loss, which compares between samples of different sizes."""
-        noise = float(np.mean(self.baseline.residuals.noise))
-        return self.by_column(merits * (noise / 2 / len(self.data)))
+        return np.asarray(self.by_column(merits) * self.baseline.residuals.noise.mean() / 2 / len(self.data))
 
     def _crossings(self) -> list[tuple[int, Bins]]:
         if not self.contexts:

@@ -11,11 +11,9 @@ from .additive import Additive
 from .pool import Pool
 from .significance import Evidence
 
-FALSE_FIRST = 0.02
-"""The chance that noise passes as a first feature, in one selection. A search makes several."""
-FALSE_LATER = 0.05
-"""The same for any one later step."""
-FALSE_FOR_EACH = 0.02
+FALSE_STEP = 0.02
+"""The chance that noise passes at one step of one selection. A search selects several times."""
+FALSE_FOR_EACH = 0.015
 """The duds that may pass as credible, for each feature chosen: as with Benjamini and Hochberg, finds lower the bar."""
 CROSSED_SHARE = 0.3
 """The part of each of those chances that is granted again to all the crossings together."""
@@ -38,16 +36,16 @@ class StoppingRule:
     def admits(self, term: int, model: Additive, chosen: int) -> bool:
         """May the term join a model that has `chosen` features?"""
         if not chosen:
-            return self._luck_alone(term) <= FALSE_FIRST
+            return self._luck_alone(term) <= FALSE_STEP
         p = self._p_value(term, model)
         # It is the best of the credible ones, too, so the more of them there are for each seat, the more it must add.
         rivals = max(len(self.credible(chosen)) / (2 * (chosen + 1)), 1)
         if p * rivals > ADDS_SOMETHING:
             return False
-        return p * self._tries(term) <= FALSE_LATER or self._is_credible(term, chosen)
+        return p * self._tries(term) <= FALSE_STEP or self._is_credible(term, chosen)
 
     def _is_credible(self, term: int, chosen: int) -> bool:
-        return self._luck_alone(term) <= max(FALSE_LATER, FALSE_FOR_EACH * (chosen + 1))
+        return self._luck_alone(term) <= FALSE_FOR_EACH * (chosen + 1)
 
     def _luck_alone(self, term: int) -> float:
         """How many of the tries would look this good by chance, with no feature chosen."""
