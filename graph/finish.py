@@ -83,6 +83,7 @@ def finish(state: State, runtime: Runtime[Context]) -> State:
         rejected=state.get("rejected", []),
         cost=context.ledger.cost(),
         labelling=labelling,
+        mined=state.get("mined", False),
     )
     context.folder.note_look(f"search {digest(state.get('iteration', 0), state.get('hall_of_fame'))}")
     model = context.learner.fit(*final.serving_data(rows, context.setup.own_holdout))

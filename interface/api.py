@@ -28,7 +28,7 @@ from .plugins import ArchitectLike, ExtractorLike, Players, Plugins, cast_player
 from .preparation import Prepared, TableSource, prepare_table
 from .progress import Progress
 from .result import Result
-from .run import Run, cache_path, check_settings
+from .run import PER_CALL, Run, cache_path, check_settings
 from .search import NO_REVIEW, Search, is_over, open_search, payees, run_search
 from .wording import giveaway_warning
 
@@ -219,9 +219,16 @@ def _complete(run: Run, players: Players | None, progress: Progress, review: obj
             run.folder.keep()
         if not run.folder.temporary:
             lead = "Then, to go on" if isinstance(error, InputError) else "Nothing is lost. To go on"
-            error.add_note(f"{lead}: featloom.resume({str(run.folder.path)!r})")
+            error.add_note(f"{lead}: {_resuming(run)}")
         raise
     return Result(run)
+
+
+def _resuming(run: Run) -> str:
+    """The call that goes on with a run. It repeats the addresses, which a folder never supplies."""
+    given = [f"{name}={value!r}" for name in PER_CALL if (value := getattr(run.settings, name))]
+    settings = f", settings=featloom.Settings({', '.join(given)})" if given else ""
+    return f"featloom.resume({str(run.folder.path)!r}{settings})"
 
 
 def _unnamed_folder(players: Players, settings: Settings, progress: Progress) -> RunFolder:

@@ -62,7 +62,8 @@ def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> P
     if stored is None:
         seats = [_seat(each, "architect", settings) for each in architects or [MINER]]
         extractor = _architects_model(architects, settings) if plugins.extractor is None else plugins.extractor
-        if plugins.extractor is None and settings.architect_url and not settings.extractor_url:
+        # One model in both roles is at one address, unless the extractor is given another.
+        if any(isinstance(each, str) and each == extractor for each in architects) and not settings.extractor_url:
             settings = settings.changed(extractor_url=settings.architect_url)
         extracting = None if extractor is None else _seat(extractor, "extractor", settings)
     else:
@@ -70,7 +71,7 @@ def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> P
             require_again(role, getattr(stored, role), getattr(plugins, role))
         if plugins.estimator is not None and stored.estimator is None:
             raise InputError("This search was begun without estimator=. Another estimator needs a new run folder.")
-        seats = [_seat(each, "architect", settings) for each in architects]
+        seats = [_reseat(each, stored.architects, "architect", settings) for each in architects]
         seats = seats or [_recall(agent, "architect", settings) for agent in stored.architects]
         extracting = cast_extractor(plugins.extractor, stored.extractor, settings)
         if extracting and stored.extractor and extracting[1].name != stored.extractor.name:
@@ -90,7 +91,7 @@ def cast_extractor(
     given: ExtractorLike | None, stored: Agent | None, settings: Settings
 ) -> tuple[Extractor | Endpoint, Agent] | None:
     if given is not None:
-        return _seat(given, "extractor", settings)
+        return _reseat(given, [stored] if stored else [], "extractor", settings)
     return None if stored is None else _recall(stored, "extractor", settings)
 
 
@@ -104,7 +105,7 @@ def _seat(given: Any, role: Role, settings: Settings) -> tuple[Any, Agent]:
     if role == "architect":
         from ..agents.miner.miner import Miner
 
-        if isinstance(given, Miner) or (isinstance(given, str) and given.lower() == MINER):
+        if type(given) is Miner or (isinstance(given, str) and given.lower() == MINER):
             return Miner(), Agent(kind="miner", name=MINER)
     protocol, method = (Architect, "propose") if role == "architect" else (Extractor, "extract")
     if isinstance(given, protocol) and not isinstance(given, type):
@@ -121,19 +122,28 @@ def _seat(given: Any, role: Role, settings: Settings) -> tuple[Any, Agent]:
 
     endpoint = connect(given, role, settings)
     if not isinstance(given, str):
-        return endpoint, Agent(kind="object", name=endpoint.name)
+        return endpoint, Agent(kind="object", name=endpoint.name, url=endpoint.url, own_url=True)
     return endpoint, Agent(kind="model", name=given, url=endpoint.url, own_url=bool(getattr(settings, f"{role}_url")))
 
 
 def _recall(agent: Agent, role: Role, settings: Settings) -> tuple[Any, Agent]:
-    """Bring back a stored agent. Its text goes neither to a server that only the folder names, nor astray to OpenAI."""
     if agent.kind == "object":
         require_again(role, agent.name, None)
-    player, now = _seat(agent.name, role, settings)
-    told = now.own_url or (not agent.own_url and bool(os.environ.get("OPENAI_BASE_URL")))
-    if now.url != agent.url and not told:
+    return _reseat(agent.name, [agent], role, settings)
+
+
+def _reseat(given: Any, stored: Sequence[Agent], role: Role, settings: Settings) -> tuple[Any, Agent]:
+    """A name that the run knows goes neither to a server that only the folder names, nor astray to the default one."""
+    before = next((agent for agent in stored if isinstance(given, str) and agent.name == given), None)
+    if before is None:
+        return _seat(given, role, settings)
+    if role == "extractor" and not settings.extractor_url and (settings.architect_url or "").rstrip("/") == before.url:
+        settings = settings.changed(extractor_url=settings.architect_url)
+    player, now = _seat(given, role, settings)
+    told = now.own_url or (not before.own_url and bool(os.environ.get("OPENAI_BASE_URL")))
+    if now.url != before.url and not told:
         raise InputError(
-            f"This run reached its {role} at {agent.url!r}, and a folder's word is not enough to send text there. "
+            f"This run reached its {role} at {before.url!r}, and a folder's word is not enough to send text there. "
             f"If you trust it, pass that address as --{role}-url (in Python, settings=Settings({role}_url=...))."
         )
     return player, now

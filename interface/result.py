@@ -90,4 +90,6 @@ def load(
     it names, such as the cap on each later call that labels new text.
     """
     plugins = Plugins(extractor=extractor, estimator=estimator, masker=masker, task=task, cache=cache)
-    return Result(Run.open(RunFolder(run_dir), settings, plugins))
+    run = Run.open(RunFolder(run_dir), settings, plugins)
+    run.predicts_in_batches = settings is not None and "transport" in settings.model_fields_set
+    return Result(run)

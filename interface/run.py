@@ -5,7 +5,7 @@ import uuid
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +20,7 @@ from ..memory.records import Setup
 from ..memory.rows import Rows
 from ..tools.arrays import Labels
 from ..tools.definitions import FeatureDefinition
-from ..tools.errors import InputError
+from ..tools.errors import InputError, Waiting
 from ..tools.extraction.llm import LLMExtractor
 from ..tools.extraction.packing import Pack
 from ..tools.extraction.protocol import Extractor
@@ -29,6 +29,7 @@ from ..tools.masking import TextView
 from ..tools.settings import Settings
 from ..tools.tasks.kinds import restore_task
 from ..tools.tasks.task import Task
+from .paused import Paused
 from .plugins import Plugins, cast_extractor, require_again
 
 FIXED = ("seed", "metric", "holdout_share", "folds", "max_rows", "racing", "mask", "max_text_chars", "confidence")
@@ -57,6 +58,8 @@ class Run:
     folder: RunFolder
     setup: Setup
     plugins: Plugins
+    predicts_in_batches: bool = False
+    """A prediction is wanted at once, so it does not follow the search into the Batch API unless `load` is told to."""
 
     @classmethod
     def open(cls, folder: RunFolder, settings: Settings | None, plugins: Plugins) -> Self:
@@ -68,7 +71,7 @@ class Run:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy opens its own connections, and reads the rows again if it needs them."""
-        return {"folder": self.folder, "setup": self.setup, "plugins": self.plugins}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def settings(self) -> Settings:
@@ -143,7 +146,16 @@ class Run:
                 if self.setup.cast.extractor is None:
                     raise
         with self._labeller(pack, scope) as labeller:
-            return labeller.label(texts, definitions, progress)
+            try:
+                return labeller.label(texts, definitions, progress)
+            except Waiting as waiting:
+                if scope is not None:
+                    raise
+                raise Paused(
+                    f"{waiting} Then repeat this call. To send the texts live instead, load the run with "
+                    'settings=Settings(transport="live").',
+                    self.folder.path,
+                ) from None
 
     def known(self, texts: Sequence[str], definitions: Sequence[FeatureDefinition]) -> Labels:
         """Like `label`, but nothing is bought: what the cache lacks is `MISSING`."""
@@ -159,13 +171,16 @@ class Run:
 
     @contextmanager
     def _labeller(self, pack: Sequence[int] | None, scope: str | None) -> Iterator[Labeller]:
-        with closing(Ledger(self.folder.ledger, self.settings, scope or uuid.uuid4().hex)) as ledger:
+        settings = self.settings
+        if scope is None and settings.transport == "batch" and not self.predicts_in_batches:
+            settings = settings.changed(transport="live")
+        with closing(Ledger(self.folder.ledger, settings, scope or uuid.uuid4().hex)) as ledger:
             extractor, name = self._extractor
             if not isinstance(extractor, Extractor):
                 from ..memory.transports import open_transport
 
-                transport = open_transport(extractor, ledger, self.settings, self.folder.path)
-                model = LLMExtractor(extractor, transport, self.settings, self.view)
+                transport = open_transport(extractor, ledger, settings, self.folder.path)
+                model = LLMExtractor(extractor, transport, settings, self.view)
                 model.pack = Pack(*pack) if pack else model.pack
             # Another extractor's labels are kept apart from the search's.
             same = self.setup.cast.extractor is not None and name == self.setup.cast.extractor.name

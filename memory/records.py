@@ -144,3 +144,5 @@ class Findings(BaseModel, frozen=True):
     rejected: list[Rejected]
     cost: Cost
     labelling: Labelling
+    mined: bool = False
+    """Whether an Architect read the learning rows, which then score nothing."""

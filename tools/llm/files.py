@@ -42,7 +42,7 @@ class FileCarrier:
             steps.append(f"Answer {count} in {requests} and save the output as {answers}")
             if answers.exists():
                 steps.append("That file is there, but none of its lines is a whole answer with one of these custom_ids")
-        return "\n".join([*steps, "Both are in the format of OpenAI's Batch API. Then resume."])
+        return "\n".join([*steps, "Both are in the format of OpenAI's Batch API."])
 
     def _requests(self, job: Job) -> Path:
         return self._folder / f"{self._role}-{job.number:04d}.jsonl"
