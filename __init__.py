@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .interface.appliance import label as label
     from .interface.applying import apply as apply
     from .interface.demo import bird_strikes as bird_strikes
+    from .interface.estimator import SemanticFeatures as SemanticFeatures
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
     from .interface.result import load as load
@@ -60,6 +61,7 @@ _HOMES = {
     "bird_strikes": "interface.demo",
     "label": "interface.appliance",
     "apply": "interface.applying",
+    "SemanticFeatures": "interface.estimator",
     "Paused": "interface.paused",
     "Result": "interface.result",
     "load": "interface.result",

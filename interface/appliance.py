@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from warnings import warn
 
-import joblib
 import pandas as pd
 
 from ..tools.definitions import FeatureDefinition, read_definitions
@@ -42,15 +41,6 @@ class Appliance:
     """Where the labels of features without a rule come from, if there are any."""
     pack: Sequence[int] | None = None
 
-    @property
-    def identity(self) -> str:
-        """Differs between any two that could score a row differently."""
-        try:
-            return str(joblib.hash([self.scorer, self.features]))
-        except Exception:
-            # A user's estimator may not pickle. Its work is then done again, rather than taken for another's.
-            return uuid.uuid4().hex
-
 
 def appliance_of(
     source: Source,
@@ -75,7 +65,7 @@ def appliance_of(
     settings = check_settings(settings)
 
     if not isinstance(source, Predictor):
-        if not text and text != 0:
+        if not text:
             raise InputError("Definitions do not say which column they read. Name it as text= (--text).")
         features, schema = read_definitions(source), Schema(roles=Roles.model_validate({"text": text}))
         run = bare_run(schema, features, plugins, settings, kept / "labels", spare) if _extracts(features) else None

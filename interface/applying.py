@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -31,7 +30,7 @@ from .paused import Paused
 from .plugins import ExtractorLike, Plugins
 from .predictor import as_categories
 from .progress import Progress
-from .scoring import Chunk, Scorer
+from .scoring import Chunk, Scorer, content_name
 from .supply import Supply, spending
 
 CHUNK_ROWS = 10_000
@@ -151,12 +150,14 @@ class _Job:
         scorer = self.appliance.scorer
 
         def surveyed() -> Iterator[list[str]]:
+            rows = 0
             for frame in self._frames():
                 yield scorer.check(frame)
-                tick(f"Looking in the cache: {frame.index.stop:,} rows")
+                rows += len(frame)
+                tick(f"Looking in the cache: {rows:,} rows")
 
         lack = self._supply.survey(surveyed())
-        if lack.count:
+        if lack.texts:
             shown.say(*self._supply.estimate(lack))
             self._supply.buy(map(scorer.schema.texts, self._frames()), lack, tick)
 
@@ -192,10 +193,10 @@ class _Job:
     def _scored(self, workers: Workers) -> Iterator[tuple[pd.DataFrame, Scores]]:
         """Each chunk with its scores, in order. They are kept in the draft, under a name for all that shapes them."""
         scorer, supply = self.appliance.scorer, self._supply
-        job = digest(self._content, self.appliance.identity)
+        job = digest(self._content, content_name(scorer, self.appliance.features))
         for frames in _waves(self._frames(), min(2 * workers.size, MOST_CHUNKS_AT_ONCE)):
-            chunks = [Chunk(frame, supply and supply.known(scorer.schema.texts(frame))) for frame in frames]
-            keys = [digest(job, frame.index.start, len(frame), joblib.hash(labels)) for frame, labels in chunks]
+            chunks = [Chunk(frame, supply.known(scorer.schema.texts(frame)) if supply else None) for frame in frames]
+            keys = [digest(job, frame.index[:1].tolist(), len(frame), content_name(labels)) for frame, labels in chunks]
             kept = {key: scores for key in keys if (scores := self.draft.scores(key)) is not None}
             new = {key: chunk for key, chunk in zip(keys, chunks, strict=True) if key not in kept}
             for key, scores in zip(new, workers.map(Scorer.score, new.values(), scorer), strict=True):

@@ -1,9 +1,11 @@
 """The work on one chunk of new rows, in a form that another process can be sent."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -22,6 +24,14 @@ class Chunk(NamedTuple):
     frame: pd.DataFrame
     extracted: Labels | None
     """The labels of the features that have no rule. Only the process that holds the cache can look them up."""
+
+
+def content_name(*parts: object) -> str:
+    """Differs between any two things that could act differently. What will not pickle gets a name of its own."""
+    try:
+        return str(joblib.hash(parts))
+    except Exception:
+        return uuid.uuid4().hex
 
 
 class Rules:

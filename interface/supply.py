@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..memory.database import is_kind
 from ..memory.folder import RunFolder, write_whole
 from ..memory.ledger import Ledger
 from ..memory.records import Cast, Setup
@@ -42,7 +43,7 @@ QUEUED_CHARACTERS = 100_000_000
 class Lack(NamedTuple):
     """The distinct texts that the cache lacks a label for."""
 
-    count: int
+    texts: int
     sample: list[str]
 
 
@@ -74,15 +75,15 @@ class Supply:
 
     def estimate(self, lack: Lack) -> list[str]:
         """What buying will cost, in words. Nothing unless a language model is to be asked."""
-        if not lack.count or (endpoint := self._endpoint) is None:
+        if not lack.texts or (endpoint := self._endpoint) is None:
             return []
-        from ..tools.extraction.estimate import extraction_usage
+        from ..tools.extraction.estimate import Meter
         from ..tools.llm.prices import dollars
 
         settings = self.run.settings
         if self.pack:
             settings = settings.changed(pack_rows=self.pack[0], pack_definitions=self.pack[1])
-        usage = extraction_usage(lack.sample, [(lack.count, len(self.definitions))], settings, self.definitions)
+        usage = Meter(lack.sample, settings, self.definitions).usage([(lack.texts, len(self.definitions))])
         if endpoint.price is None:
             cost, cap = Cost(unpriced_tokens=usage.input_tokens + usage.output_tokens), f"{settings.budget_tokens:,}"
         else:
@@ -90,7 +91,7 @@ class Supply:
             cost = Cost(usd=dollars(endpoint.price, *tokens, settings.transport == "batch"))
             cap = f"${settings.budget_usd:g}"
         lines = [
-            f"Estimate for {endpoint.name}: {counted(lack.count, 'new text')}, {counted(usage.requests, 'request')}, "
+            f"Estimate for {endpoint.name}: {counted(lack.texts, 'new text')}, {counted(usage.requests, 'request')}, "
             f"about {money(cost)}. The cap is {cap}."
         ]
         spent = self.cost()
@@ -103,7 +104,7 @@ class Supply:
 
     def buy(self, chunks: Iterable[Sequence[str]], lack: Lack, tick: Callable[[str], None]) -> None:
         """Fill the cache. Cached texts stay in a purchase, so that failures are judged as a share of all its rows."""
-        before, latest, wanted = 0, 0, lack.count * len(self.definitions)
+        before, latest, wanted = 0, 0, lack.texts * len(self.definitions)
         paying = self._endpoint is not None
 
         def advance(done: int, total: int) -> None:
@@ -125,7 +126,7 @@ class Supply:
         except Waiting as waiting:
             raise Paused(f"{waiting} To go on, repeat this call.", self.run.folder.path) from None
         finally:
-            if lack.count:
+            if lack.texts:
                 shown.say(*spending(self.cost()))
         return self.known(texts)
 
@@ -204,21 +205,22 @@ def bare_run(
 
 def writable(run: Run, beside: Path) -> Run:
     """The run itself or, if it can only be read, a stand-in under `beside` that begins with a copy of its labels."""
-    shared = run.setup.cache is not None and not run.cache_is_lost
+    shared = run.plugins.cache is not None or is_kind(Path(run.setup.cache or ""), "labels")
     labels = Path(str(run.setup.cache)) if shared else run.folder.labels
     if _can_write(labels) and _can_write(run.folder.ledger):
         return run
     folder = RunFolder(beside / digest(run.setup.run_id, run.folder.result_path.name))
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    setup = run.setup.model_copy(update={"databases": []})
     if shared and _can_write(labels):
-        return Run(folder, run.setup, run.plugins)
+        return Run(folder, setup, run.plugins)
     if not folder.labels.exists():
         # The log goes first: the copy counts as made once the database is there.
         for source in (Path(f"{labels}-wal"), labels):
             if source.exists():
                 copy = Path(f"{folder.labels}{source.name.removeprefix(labels.name)}")
                 write_whole(copy, partial(shutil.copyfile, source))
-    return Run(folder, run.setup.model_copy(update={"cache": None}), replace(run.plugins, cache=None))
+    return Run(folder, setup.model_copy(update={"cache": None}), replace(run.plugins, cache=None))
 
 
 def _can_write(database: Path) -> bool:
