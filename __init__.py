@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .graph.estimate import Estimate as Estimate
     from .graph.state import State as State
     from .graph.wiring import build_graph as build_graph
+    from .interface.ablation import ablate as ablate
     from .interface.api import discover as discover
     from .interface.api import estimate as estimate
     from .interface.api import prepare as prepare
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .interface.applying import apply as apply
     from .interface.demo import bird_strikes as bird_strikes
     from .interface.estimator import SemanticFeatures as SemanticFeatures
+    from .interface.distilled import Distilled as Distilled
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
     from .interface.result import load as load
@@ -54,6 +56,7 @@ _HOMES = {
     "Estimate": "graph.estimate",
     "State": "graph.state",
     "build_graph": "graph.wiring",
+    "ablate": "interface.ablation",
     "discover": "interface.api",
     "estimate": "interface.api",
     "prepare": "interface.api",
@@ -62,6 +65,7 @@ _HOMES = {
     "label": "interface.appliance",
     "apply": "interface.applying",
     "SemanticFeatures": "interface.estimator",
+    "Distilled": "interface.distilled",
     "Paused": "interface.paused",
     "Result": "interface.result",
     "load": "interface.result",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from warnings import warn
 
 import numpy as np
@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 from ..tools.arrays import Floats, Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.learning.model import Model
+from ..tools.tables.inheriting import inherit_options
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.reading import read_table
 from ..tools.tables.schema import Schema
 from ..tools.tasks.task import Task
+
+if TYPE_CHECKING:
+    from .explaining import Explanation
 
 NewRows: TypeAlias = pd.DataFrame | str | PathLike[str]
 
@@ -84,25 +88,38 @@ class Predictor(ABC):
         inputs = self.inputs(rows, reading=reading)
         return self.model.raw_encoded(inputs.encoded, inputs.base)
 
+    def explain(self, rows: NewRows, *, reading: ReadOptions | None = None) -> "Explanation":
+        """A `shap.Explanation` in raw-score units, with one value for each input column and feature."""
+        from .explaining import explain
+
+        return explain(self, rows, reading)
+
     def inputs(self, rows: NewRows, *, reading: ReadOptions | None = None) -> Inputs:
         frame = self.read(rows, reading)
-        schema = self.schema if reading is None else self.schema.with_options(reading)
         # A missing column is named before any label is paid for.
-        X, base = schema.matrix(frame), self.base(frame, schema)
-        encoded, labels = self.encode(X, schema.texts(frame))
+        X, base = self.tabular(frame, reading)
+        encoded, labels = self.encode(X, self.schema.texts(frame))
         return Inputs(encoded, X, labels, base, frame.index)
 
     def read(self, rows: NewRows, reading: ReadOptions | None = None) -> pd.DataFrame:
         if isinstance(rows, pd.DataFrame):
             return rows
-        table = read_table(rows, reading or ReadOptions(), expect=self.schema.roles.text)
+        table = read_table(rows, self.options_for(rows, reading), expect=self.schema.roles.text)
         for loss in table.losses:
             warn(loss, stacklevel=3)
         return table.frame
 
-    def base(self, frame: pd.DataFrame, schema: Schema | None = None) -> Floats | None:
+    def options_for(self, path: str | PathLike[str], reading: ReadOptions | None = None) -> ReadOptions:
+        """How to read a file: by `reading`, and by the training table's options where they suit it."""
+        return inherit_options(path, self.reading, reading, self.schema.roles.text)
+
+    def tabular(self, frame: pd.DataFrame, reading: ReadOptions | None = None) -> tuple[Floats, Floats | None]:
+        """The model's columns, and any base."""
+        schema = self.schema if reading is None else self.schema.with_options(reading)
+        return schema.matrix(frame), self.base(frame, schema)
+
+    def base(self, frame: pd.DataFrame, schema: Schema) -> Floats | None:
         """The existing model's raw scores, if the search was measured against one."""
-        schema = schema or self.schema
         columns = [schema.numbers(frame, name) for name in schema.roles.base_score]
         return self.task.to_raw(np.column_stack(columns)) if columns else None
 

@@ -6,7 +6,7 @@ import sys
 import click
 
 from ...tools.errors import FeatloomError
-from . import applying, searching
+from . import applying, distilling, explaining, searching
 from .options import PAUSED, complain
 
 
@@ -16,7 +16,7 @@ def featloom() -> None:
     """Find named, categorical features of a text column that improve a tabular model."""
 
 
-for command in (*searching.COMMANDS, *applying.COMMANDS):
+for command in (*searching.COMMANDS, *distilling.COMMANDS, *applying.COMMANDS, *explaining.COMMANDS):
     featloom.add_command(command)
 
 

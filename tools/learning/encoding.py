@@ -24,7 +24,7 @@ class Encoder:
     effects: Floats
     """The number for each code of each coded column in turn, and last a NaN for every code that has none."""
 
-    def encode(self, X: Floats, labels: Labels) -> Floats:
+    def encode(self, X: Floats, labels: Labels | Floats) -> Floats:
         encoded = np.hstack([X, labels], dtype=float)
         if encoded.shape[1] != len(self.sizes):
             raise ValueError(f"The model has {len(self.sizes)} columns, and was given {encoded.shape[1]}.")
@@ -54,7 +54,8 @@ def fit_encoder(data: Dataset, labels: Labels, start: Floats, seed: int) -> tupl
     for column in np.flatnonzero([*data.categorical, *[True] * labels.shape[1]]):
         # Gaps take the code 0 here, so that they need no masking.
         codes = np.fmax(matrix[:, column] + 1, 0).astype(np.int64)
-        seen = np.bincount(codes) > 0
+        # The effect of a code that one row has would be that row's target, for anyone with the model to read.
+        seen = np.bincount(codes) > 1
         seen[0] = False
         slope = _main_direction(slopes, codes, mass, prior)
         effects = np.where(seen, np.bincount(codes, slope) / (np.bincount(codes, mass) + prior), np.nan)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -40,8 +41,8 @@ class Model:
         """The user's estimator, fitted, or None."""
         return None if isinstance(self.predictor, Forest) else self.predictor.estimator
 
-    def encode(self, X: Floats, labels: Labels) -> Floats:
-        """One number for each column of `X`, then for each column of the labels."""
+    def encode(self, X: Floats, labels: Labels | Floats) -> Floats:
+        """One number for each column of `X`, then for each column of the labels, or of students' outputs."""
         return self.encoder.encode(X, labels)
 
     def raw(self, X: Floats, labels: Labels, base: Floats | None = None) -> Floats:
@@ -57,31 +58,37 @@ class Model:
         raw = self.predictor.raw(encoded)
         return raw if base is None else base + raw
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write plain arrays, which no version of scikit-learn is needed to read."""
+    def to_arrays(self) -> dict[str, Any]:
+        """Plain arrays, which no version of scikit-learn is needed to read."""
         if self.forest is None:
             raise InputError("A model made by your own estimator cannot be stored without pickling it.")
-        arrays = {
-            field.name: getattr(part, field.name) for part in (self.encoder, self.forest) for field in fields(part)
-        }
+        parts = (self.encoder, self.forest)
+        arrays = {field.name: getattr(part, field.name) for part in parts for field in fields(part)}
+        return {"needs_base": np.array(self.needs_base)} | arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Raises ValueError or KeyError unless they are what `to_arrays` gives."""
+        encoder = Encoder(*(arrays[field.name] for field in fields(Encoder)))
+        forest = Forest(*(arrays[field.name] for field in fields(Forest)))
+        if not (encoder.is_sound() and forest.is_sound(len(encoder.sizes))):
+            raise ValueError("The arrays are not a model.")
+        return cls(encoder, forest, bool(arrays["needs_base"]))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        arrays = self.to_arrays()
         with Path(path).open("wb") as file:
-            np.savez_compressed(file, format=FORMAT, needs_base=self.needs_base, **arrays)
+            np.savez_compressed(file, format=FORMAT, **arrays)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` wrote, and refuse anything else."""
-        damaged = InputError(f"The model file {path} is missing or damaged. Restore it from a copy.")
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 if int(arrays["format"]) > FORMAT:
                     raise InputError(f"The model file {path} is from a newer featloom. Upgrade featloom to read it.")
-                encoder = Encoder(*(arrays[field.name] for field in fields(Encoder)))
-                forest = Forest(*(arrays[field.name] for field in fields(Forest)))
-                needs_base = bool(arrays["needs_base"])
+                return cls.from_arrays(arrays)
         except InputError:
             raise
         except (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, BadZipFile, zlib.error) as error:
-            raise damaged from error
-        if not (encoder.is_sound() and forest.is_sound(len(encoder.sizes))):
-            raise damaged
-        return cls(encoder, forest, needs_base)
+            raise InputError(f"The model file {path} is missing or damaged. Restore it from a copy.") from error
