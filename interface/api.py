@@ -27,6 +27,7 @@ from ..tools.tasks.task import Task
 from .plugins import ArchitectLike, ExtractorLike, Players, Plugins, cast_players
 from .preparation import Prepared, TableSource, prepare_table
 from .progress import Progress
+from .report.upkeep import refresh_report
 from .result import Result
 from .run import PER_CALL, Run, cache_path, check_settings
 from .search import NO_REVIEW, Search, is_over, open_search, payees, run_search
@@ -221,7 +222,10 @@ def _complete(run: Run, players: Players | None, progress: Progress, review: obj
             lead = "Then, to go on" if isinstance(error, InputError) else "Nothing is lost. To go on"
             error.add_note(f"{lead}: {_resuming(run)}")
         raise
-    return Result(run)
+    result = Result(run)
+    if not run.folder.report.exists():
+        refresh_report(result, progress)
+    return result
 
 
 def _resuming(run: Run) -> str:

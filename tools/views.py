@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .errors import InputError
 from .tokens import split
 
@@ -46,9 +46,11 @@ class View:
             return np.zeros((len(texts), self.axes.shape[1]))
         positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
         distinct = list(positions)
-        vectors = embed(distinct) if self.name == "minilm" else _tfidf(distinct, self.terms, self.rarity)
-        projected: Floats = vectors @ self.axes - self.centre @ self.axes
-        return projected[[positions[text] for text in texts]]
+        vectors = embed(distinct) if self.name == "minilm" else _tfidf(_counts(distinct, self.terms)[0], self.rarity)
+        return self.project(vectors)[[positions[text] for text in texts]]
+
+    def project(self, vectors: Any) -> Floats:
+        return np.asarray(vectors @ self.axes - self.centre @ self.axes)
 
     def save(self, path: Path) -> None:
         """Write plain arrays."""
@@ -67,10 +69,27 @@ class View:
             raise InputError(f"The file {path} is missing or damaged. Restore it from a copy.") from error
 
 
+class ViewFitter:
+    """Reads distinct texts once, so that a view can be fitted on each fold's part of them."""
+
+    def __init__(self, name: ViewName, texts: Sequence[str]) -> None:
+        self.name = name
+        self._vectors, self._terms = (embed(texts), []) if name == "minilm" else _counts(texts, None)
+
+    def fit(self, training: Ints, seed: int) -> tuple[View, Floats]:
+        """A view that knows only the texts at the distinct positions `training`, and its numbers for all the texts."""
+        if self.name == "minilm":
+            view, vectors = _fit_minilm(self._vectors[training]), self._vectors
+        else:
+            view, columns = _fit_tfidf(self._vectors[training], self._terms, seed)
+            vectors = _tfidf(self._vectors[:, columns], view.rarity)
+        return view, view.project(vectors)
+
+
 def fit_view(name: ViewName, texts: Sequence[str], seed: int) -> View:
     """TF-IDF of 5,000 words and pairs with an SVD, or MiniLM with a PCA. Identical texts count once."""
     distinct = list(dict.fromkeys(texts))
-    return _fit_minilm(distinct) if name == "minilm" else _fit_tfidf(distinct, seed)
+    return ViewFitter(name, distinct).fit(np.arange(len(distinct)), seed)[0]
 
 
 def has_minilm() -> bool:
@@ -93,32 +112,42 @@ def _terms(text: str) -> list[str]:
     return [*words, *map(" ".join, pairwise(words))]
 
 
-def _tfidf(texts: Sequence[str], terms: list[str], rarity: Floats) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def _counts(texts: Sequence[str], terms: list[str] | None) -> tuple[Any, list[str]]:
+    """How often each text holds each of these terms, or else each term that two of the texts hold."""
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import CountVectorizer
 
-    vectorizer = TfidfVectorizer(analyzer=_terms, vocabulary=terms, sublinear_tf=True)
-    vectorizer.idf_ = rarity
-    return vectorizer.transform(texts)
+    counter = CountVectorizer(analyzer=_terms, vocabulary=terms, min_df=2, dtype=np.float64)
+    try:
+        return counter.fit_transform(texts), counter.get_feature_names_out().tolist()
+    except ValueError:  # There is no such term.
+        return csr_matrix((len(texts), 0)), []
 
 
-def _fit_tfidf(texts: list[str], seed: int) -> View:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def _tfidf(counts: Any, rarity: Floats) -> Any:
+    from sklearn.preprocessing import normalize
+
+    vectors = counts.copy()
+    vectors.data = (1 + np.log(vectors.data)) * rarity[vectors.indices]
+    return normalize(vectors) if vectors.nnz else vectors
+
+
+def _fit_tfidf(counts: Any, terms: list[str], seed: int) -> tuple[View, Ints]:
     from sklearn.utils.extmath import randomized_svd
 
-    vectorizer = TfidfVectorizer(analyzer=_terms, max_features=TERMS, min_df=2, sublinear_tf=True)
-    try:
-        vectors = vectorizer.fit_transform(texts)
-    except ValueError:  # No term occurs in two texts.
-        return View("tfidf", np.zeros((0, 0)), np.zeros(0), [], np.zeros(0))
-    axes = randomized_svd(vectors, min(COMPONENTS, *vectors.shape), n_iter=5, random_state=seed)[2].T
-    return View("tfidf", axes, np.zeros(len(axes)), vectorizer.get_feature_names_out().tolist(), vectorizer.idf_)
+    holders = counts.getnnz(axis=0)
+    columns = np.argsort(-holders, kind="stable")[: min(TERMS, np.count_nonzero(holders > 1))]
+    rarity = 1 + np.log((1 + counts.shape[0]) / (1 + holders[columns]))
+    vectors, axes = _tfidf(counts[:, columns], rarity), np.zeros((0, 0))
+    if len(columns):
+        axes = randomized_svd(vectors, min(COMPONENTS, *vectors.shape), n_iter=5, random_state=seed)[2].T
+    return View("tfidf", axes, np.zeros(len(axes)), [terms[column] for column in columns], rarity), columns
 
 
-def _fit_minilm(texts: list[str]) -> View:
-    vectors = embed(texts)
+def _fit_minilm(vectors: Floats) -> View:
     centre = vectors.mean(axis=0)
-    vectors -= centre
-    axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, ::-1][:, : min(COMPONENTS, len(texts) - 1)]
+    vectors = vectors - centre
+    axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, ::-1][:, : min(COMPONENTS, len(vectors) - 1)]
     return View("minilm", np.ascontiguousarray(axes), centre, [], np.zeros(0))
 
 

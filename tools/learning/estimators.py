@@ -1,6 +1,6 @@
 """A user's scikit-learn estimator in place of HGB."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..tasks.metrics import logit
 from .boosting import every_class, newton_steps, unless_ones
 
 _LEAST_PROBABILITY = 1e-6
+_SAMPLED_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class FittedEstimator:
     outputs: int
     fill: Floats
     """What stands in for a gap in each column; NaN for an estimator that takes gaps."""
+    sample: Floats
+    """Some of the rows that it was fitted on, as it got them, for explanations to start from."""
 
     def raw(self, encoded: Floats, base: Floats | None) -> Floats:
         if not len(encoded):
@@ -52,7 +55,7 @@ def fit_estimator(estimator: Any, data: Dataset, matrix: Floats, start: Floats, 
     """Fit a clone: a classifier on the classes, a regressor on the target or on its Newton step."""
     estimator = _seeded_clone(estimator, seed)
     task, name = data.task, type(estimator).__name__
-    fitted = FittedEstimator(estimator, task.outputs, _fill(estimator, matrix))
+    fitted = FittedEstimator(estimator, task.outputs, _fill(estimator, matrix), matrix[:0])
     inputs = fitted.inputs(matrix, data.base)
     if is_classifier(estimator):
         if (given := task.class_rows(data)) is None:
@@ -69,7 +72,7 @@ def fit_estimator(estimator: Any, data: Dataset, matrix: Floats, start: Floats, 
         target = steps[:, 0] + (start if data.base is None else 0)
         target[np.abs(target) < 1e-12 * np.abs(start)] = 0
         _fit(estimator, inputs, target, weights[:, 0] / weights.mean(), seed)
-    return fitted
+    return replace(fitted, sample=inputs[generator(seed, "reference rows").permutation(len(inputs))[:_SAMPLED_ROWS]])
 
 
 def _seeded_clone(estimator: Any, seed: int) -> Any:

@@ -77,8 +77,7 @@ class Learner:
     def _validation(self, name: str, data: Dataset, tested: int) -> "_Validation":
         """The same object for the same rows, so that a cluster is sent them once."""
         if self._last is None or self._last[0] != name:
-            folds = splits.folds(data.take(np.arange(tested)), self.folds, self.seed)
-            folds = [(np.append(train, _extra_rows(data, tested, train)), test) for train, test in folds]
+            folds = training_folds(data, tested, self.folds, self.seed)
             self._last = name, _Validation(data, folds, self.estimator, self.seed)
         return self._last[1]
 
@@ -96,6 +95,12 @@ class _Validation:
     folds: list[tuple[Ints, Ints]]
     estimator: Any
     seed: int
+
+
+def training_folds(data: Dataset, tested: int, count: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """Folds of the first `tested` rows. The others only ever train."""
+    folds = splits.folds(data.take(np.arange(tested)), count, seed)
+    return [(np.append(train, _extra_rows(data, tested, train)), test) for train, test in folds]
 
 
 def _extra_rows(data: Dataset, tested: int, train: Ints) -> Ints:
