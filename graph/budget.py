@@ -25,6 +25,8 @@ CHECKING_SHARE = 0.1
 """The packing is checked, and the self-agreement is budgeted for, only if that takes less of the cap than this."""
 MARGIN = 1.15
 """How much more than its estimate is kept back for finishing."""
+SLACK = 1.05
+"""A plan that is cut down leaves this much room for its estimate to be wrong."""
 FEWEST_FINAL_TEXTS = 300
 FEWEST_PROPOSALS = 3
 TEXTS_A_ROOT = 190
@@ -246,7 +248,7 @@ class Planner:
         while True:
             plan = self._plan_within(settings, top, candidates)
             budget = self._sampled(replace(self.whole, settings=settings, plan=plan, cut=True))
-            if budget.share >= 1:
+            if budget.share >= SLACK:
                 return budget
             top = int(top * np.clip(budget.share, 0.5, 0.9))
             if top < max(enough, LOWEST_TOP) or not (settings.racing and self._payees.extractor):

@@ -1,15 +1,18 @@
 """The Enrichment node: race the new definitions, labelling more rows for those that show promise."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from langgraph.runtime import Runtime
 
 from ..memory.records import Rejected, Tested
 from ..tools.arrays import Ints, Labels
 from ..tools.definitions import FeatureDefinition
+from ..tools.errors import BudgetReached
+from ..tools.racing.plan import LOWEST_TOP, Rung
 from ..tools.racing.track import Finish
 from .context import Context
-from .spending import spends
+from .spending import buy_in_stages, spends
 from .state import State, definitions, hall_of_fame, pool
 
 
@@ -22,9 +25,28 @@ def enrichment(state: State, runtime: Runtime[Context]) -> State:
     update |= _plan(state | update, context)
     update |= _afford(state | update, context)
     state = state | update
+    if state.get("tested"):
+        return update | _race(state, context)
+
+    # Estimates can be wrong, and a first iteration that is cut short would leave nothing to show for its money.
+    plan, track = context.budget(state).plan, context.track(state)
+    first = plan.rungs[0].rows
+    reached = buy_in_stages(
+        state, context, _paid(state), lambda size: track.sample(size)[1], [LOWEST_TOP, first], "enrichment"
+    )
+    if reached == first:
+        with suppress(BudgetReached):
+            return update | _race(state, context)
+    if not reached:
+        raise BudgetReached("The cap does not pay for the first labels.")
+    plan = plan.model_copy(update={"rungs": [Rung(rows=reached, keep=plan.proposals)], "playoff": None})
+    update |= {"plan": plan.model_dump(mode="json"), "cut_for": context.planned_for}
+    return update | _race(state | update, context)
+
+
+def _race(state: State, context: Context) -> State:
     plan, scoring, top = context.budget(state).plan, context.scoring(state), context.top_rung(state)
-    proposals = definitions(state["proposals"])
-    paid = [definition for definition in proposals if definition.rule is None]
+    proposals, paid = definitions(state["proposals"]), _paid(state)
 
     def label(entrants: Sequence[FeatureDefinition], rows: Ints) -> Labels:
         return context.buy(state, entrants, scoring.take(rows), "enrichment")
@@ -46,14 +68,18 @@ def enrichment(state: State, runtime: Runtime[Context]) -> State:
                 fate=finish.dropped or "in the pool",
             )
         )
-    update |= {"proposals": [], "tested": entries}
+    update: State = {"proposals": [], "tested": entries}
     # Columns are compared only on rows that are labelled for all of them.
     context.buy(state, [each for each in pool(state | update) if each.rule is None], top, "enrichment")
     return update
 
 
+def _paid(state: State) -> list[FeatureDefinition]:
+    return [definition for definition in definitions(state["proposals"]) if definition.rule is None]
+
+
 def _check_packing(state: State, context: Context) -> State:
-    paid = [definition for definition in definitions(state["proposals"]) if definition.rule is None]
+    paid = _paid(state)
     if not paid or "pack" in state or not context.budget(state).checking.requests:
         return {}
     context.tell(state, "checking the packing", len(context.text_sample))

@@ -1,22 +1,17 @@
 """The final labelling: the chosen features on the whole table, or on as large a sample as the cap pays for."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..tools.arrays import Ints
 from ..tools.dataset import Dataset
-from ..tools.errors import BudgetReached
 from ..tools.splits import sample_rows
 from .context import Context
-from .pricing import times
+from .spending import buy_in_stages
 from .state import State, hall_of_fame
 
 FEWEST_HOLDOUT_ROWS = 40
-_STAGES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
-_ROOMY = 4
-"""With this many times its estimate left, a purchase is made in one go, which spares a batch several rounds."""
 
 Sample = tuple[Ints, Dataset]
 
@@ -53,38 +48,15 @@ def label_final_rows(state: State, context: Context) -> Labelled | None:
 
     share = budget.holdout_texts / len(np.unique(test.text)) if budget.sampled else 1
     size = min(len(test), max(round(share * len(test)), FEWEST_HOLDOUT_ROWS))
-    tested, whole_holdout = _buy(state, context, holdout, min(size, FEWEST_HOLDOUT_ROWS), size)
-    if tested is None or not np.ptp(tested[1].y):
+    features, plan = hall_of_fame(state), budget.plan
+    tested = buy_in_stages(
+        state, context, features, lambda size: holdout(size)[1], [FEWEST_HOLDOUT_ROWS, size], "finish"
+    )
+    if not tested or not np.ptp(holdout(tested)[1].y):
         return None
-    trained, whole_search = _buy(state, context, search, budget.plan.rungs[-1].rows, budget.search_texts)
-    return trained and Labelled(tested[0], *trained, whole_holdout and whole_search)
-
-
-def _buy(
-    state: State, context: Context, sample: Callable[[int], Sample], least: int, most: int
-) -> tuple[Sample | None, bool]:
-    """The largest sample that got all its labels, and whether that is the one wanted.
-
-    Near the cap the samples grow in stages, so that running out leaves a whole sample and not part of a larger one.
-    """
-    features, playoff = hall_of_fame(state), context.budget(state).plan.playoff
-    wanted = sample(most)
-    cost = context.budget(state).prices.labelling([(len(np.unique(wanted[1].text)), len(features))])
-    sizes = {least, *(round(most * share) for share in _STAGES), *([playoff.rows] if playoff else [])}
-    stages = sorted(size for size in sizes if least <= size < most)
-
-    def bought(size: int) -> bool:
-        try:
-            context.buy(state, features, (wanted if size == most else sample(size))[1], "finish")
-        except BudgetReached:
-            return False
-        return True
-
-    if times(np.array(context.ledger.remaining(), dtype=float), cost) >= _ROOMY and bought(most):
-        return wanted, True
-    reached = None
-    for size in [*stages, most]:
-        if not bought(size):
-            break
-        reached = size
-    return None if reached is None else sample(reached), reached == most
+    raced = [rung.rows for rung in (plan.rungs[-1], plan.playoff) if rung]
+    sizes = [*raced, budget.search_texts]
+    trained = buy_in_stages(state, context, features, lambda size: search(size)[1], sizes, "finish")
+    if not trained:
+        return None
+    return Labelled(holdout(tested)[0], *search(trained), tested == size and trained == budget.search_texts)

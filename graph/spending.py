@@ -1,7 +1,8 @@
 """What every node that may send requests has in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
@@ -9,11 +10,17 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from ..tools.arrays import Floats
+from ..tools.dataset import Dataset
+from ..tools.definitions import FeatureDefinition
 from ..tools.errors import BudgetReached, InputError, Waiting
 from ..tools.extraction.packing import Pack
 from .context import Context
 from .pricing import times
 from .state import State
+
+_STAGES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 7 / 8)
+_ROOMY = 4
+"""With this many times its estimate left, a purchase is made in one go, which spares a batch several rounds."""
 
 
 class Node(Protocol):
@@ -52,6 +59,34 @@ def spends(*, finishing: bool = False) -> Callable[[Node], Node]:
         return spending
 
     return decorate
+
+
+def buy_in_stages(
+    state: State,
+    context: Context,
+    definitions: Sequence[FeatureDefinition],
+    sample: Callable[[int], Dataset],
+    sizes: Sequence[int],
+    stage: str,
+) -> int:
+    """Label the sample of the last of the `sizes`. Gives the largest size that got all its labels, or 0.
+
+    Near the cap the samples grow from the first size, so that running out leaves a whole sample and not part of one.
+    """
+    least, most = sizes[0], sizes[-1]
+    cost = context.budget(state).prices.labelling([(len(np.unique(sample(most).text)), len(definitions))])
+    smaller = {size for size in (*sizes, *(round(most * share) for share in _STAGES)) if least <= size < most}
+
+    def bought(size: int) -> bool:
+        try:
+            context.buy(state, definitions, sample(size), stage)
+        except BudgetReached:
+            return False
+        return True
+
+    if times(np.array(context.ledger.remaining(), dtype=float), cost) >= _ROOMY and bought(most):
+        return most
+    return max(takewhile(bought, [*sorted(smaller), most]), default=0)
 
 
 def _kept_back(state: State, context: Context) -> Floats:

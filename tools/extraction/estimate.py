@@ -17,7 +17,8 @@ from .packing import Packer
 DEFINITION_TOKENS = 95
 """About what an Architect writes for one definition."""
 
-_CACHED_FROM = 1024
+_CACHED_BETWEEN = (900, 1150)
+"""A prefix is cached from 1,024 tokens on, and its length is only estimated."""
 _MESSAGE_TOKENS = 11
 _SAMPLED_TEXTS = 400
 _TYPICAL = FeatureDefinition(
@@ -87,7 +88,7 @@ class Meter:
             self._shapes[width, most] = self._shape(width, most)
         shape = self._shapes[width, most]
         count = math.ceil(rows / shape.rows - 1e-9)
-        cached = shape.prefix * max(count - shape.prefixes, 0) if shape.prefix >= _CACHED_FROM else 0
+        cached = shape.prefix * max(count - shape.prefixes, 0) * float(np.interp(shape.prefix, _CACHED_BETWEEN, (0, 1)))
         # A row takes its ID and punctuation, and a label its letter and its digit.
         output = rows * (4 + width * (6 if self._settings.confidence else 2)) + count
         return Usage(count, round(count * (shape.prefix + _MESSAGE_TOKENS) + rows * shape.text), round(cached), output)

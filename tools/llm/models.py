@@ -53,7 +53,9 @@ def named_model(name: str, role: Role, settings: Settings) -> ChatOpenAI:
             )
     url = own or usual
     trusted = origin(url) in (origin(usual), origin(OPENAI_URL))
-    key = _key(key_variable(role)) or (trusted and _key("OPENAI_API_KEY")) or NO_KEY
+    # An extractor at the Architect's address takes its key, unless it has one of its own.
+    shared = own is not None and own == settings.architect_url and _key(key_variable("architect"))
+    key = _key(key_variable(role)) or shared or (trusted and _key("OPENAI_API_KEY")) or NO_KEY
     model = ChatOpenAI(model=name, base_url=url, api_key=SecretStr(key), use_responses_api=False)
     if not trusted:
         lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
