@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from .interface.appliance import label as label
     from .interface.applying import apply as apply
     from .interface.demo import bird_strikes as bird_strikes
-    from .interface.estimator import SemanticFeatures as SemanticFeatures
     from .interface.distilled import Distilled as Distilled
+    from .interface.estimator import SemanticFeatures as SemanticFeatures
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
     from .interface.result import load as load
