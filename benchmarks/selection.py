@@ -45,33 +45,35 @@ def exhaustive(data, labels, learner):
     return chosen
 
 
-def speed(jobs, candidates):
-    print(f"{'rows':>8} {'candidates':>10} {'select':>9} {'ns a label':>11} {'bytes a label':>14}")
-    for rows in (80_000, 800_000):
-        world = World(rows, candidates)
-        given = arguments(world)
-        seconds = timed(lambda given=given: select(*given, FEATURES, n_jobs=jobs))
-        tracemalloc.start()
-        select(*given, FEATURES, n_jobs=jobs)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        labels = rows * candidates
-        print(f"{rows:>8,} {candidates:>10,} {seconds:>7.1f} s {1e9 * seconds / labels:>11.0f} {peak / labels:>14.2f}")
-        if rows == 80_000:
-            ours, data, sample = seconds, world.dataset(), world.labels(candidates=range(FEATURES))
-        del given
-    print("Bytes are the most that select holds at once, beside its arguments, in the main process.")
+def timed_select(world, jobs):
+    given, labels = arguments(world), len(world.y) * len(world.factor_of)
+    seconds = timed(lambda: select(*given, FEATURES, n_jobs=jobs))
+    print(f"select on {len(world.y):,} rows: {seconds:.1f} s, or {1e9 * seconds / labels:.0f} ns a label.", flush=True)
+    return seconds
 
+
+def speed(jobs, candidates):
+    print(f"{candidates:,} candidates")
+    world = World(80_000, candidates)
+    ours, given = timed_select(world, jobs), arguments(world)
+    tracemalloc.start()
+    select(*given, FEATURES, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    print(f"At its peak it holds {peak / given[2].size:.2f} bytes a label beside its arguments, the fits included.")
+
+    data, sample = world.dataset(), world.labels(candidates=range(FEATURES))
     with Learner(n_jobs=jobs) as learner:
         learner.out_of_fold(data, sample[:, :0])
         one_each = timed(lambda: learner.out_of_fold_many(data, [sample[:, : step + 1] for step in range(FEATURES)]))
     theirs = one_each * (candidates - (FEATURES - 1) / 2)
     print(f"Exhaustive on 80,000 rows, from one timed cross-validation for each step: {theirs / 3600:.1f} hours.")
-    print(f"select is {theirs / ours:,.0f} times faster.\n")
+    print(f"select is {theirs / ours:,.0f} times faster.")
+    timed_select(World(800_000, candidates), jobs)
 
 
 def quality(jobs, worlds):
-    print("Held-out AUC gain: 30 candidates, 4,000 rows to choose on and 40,000 to test on, both methods run in full.")
+    print("\nHeld-out AUC gain: 30 candidates, 4,000 rows to choose on and 40,000 to test on, both run in full.")
     print(f"{'world':>5} {'select':>8} {'exhaustive':>11}")
     gains = []
     for seed in range(worlds):
