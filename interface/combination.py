@@ -30,7 +30,7 @@ class Combination(Predictor):
     """Predicts from the tabular columns and its `parts`. Without the features among them it labels nothing."""
 
     def __init__(self, result: Result, parts: Parts, views: list[View], model: Model | None = None) -> None:
-        self.parts, self.views, self._result, self._model = parts, views, result, model
+        self.parts, self.views, self.result, self._model = parts, views, result, model
         self.schema, self.reading, self.task = result.schema, result.reading, result.task
         self.features = result.features if "features" in parts else []
 
@@ -38,13 +38,13 @@ class Combination(Predictor):
     def model(self) -> Model:
         if self._model is not None:
             return self._model
-        data, labels = _serving_rows(self._result, self.parts)
-        data = data.with_columns(self._numbers(self._result.run.rows.texts_of(data)))
-        with self._result.run.learner() as learner:
+        data, labels = _serving_rows(self.result, self.parts)
+        data = data.with_columns(self._numbers(self.result.run.rows.texts_of(data)))
+        with self.result.run.learner() as learner:
             return learner.fit(data, labels)
 
     def label(self, texts: Sequence[str]) -> Labels:
-        return self._result.label(texts) if self.features else np.empty((len(texts), 0), dtype=np.int8)
+        return self.result.label(texts) if self.features else np.empty((len(texts), 0), dtype=np.int8)
 
     def encode(self, X: Floats, texts: Sequence[str]) -> tuple[Floats, Labels]:
         return super().encode(np.hstack([X, self._numbers(texts)]), texts)
