@@ -3,8 +3,8 @@
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ from ..tools.settings import Settings
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.reading import read_table
 from ..tools.tables.schema import Roles, Schema
+from .combination import Combination
 from .plugins import ExtractorLike, Plugins
 from .predictor import NewRows, Predictor, as_categories
 from .progress import Progress
@@ -42,45 +43,57 @@ class Appliance:
     pack: Sequence[int] | None = None
 
 
+def opened(source: Source, plugins: Plugins, settings: Settings | None, kept: bool) -> Source:
+    """A run folder or a bundle as its predictor or, if `kept`, as the other model that the run keeps."""
+    if isinstance(source, str | PathLike):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise InputError(f"There is no run folder, bundle or file of definitions at {source}.")
+        source = path if _is_json(path) else load(path, settings=settings if path.is_dir() else None, **_given(plugins))
+    elif not isinstance(source, Predictor | list | tuple):
+        raise InputError(
+            f"apply takes a result, a distilled model, their path or definitions, not a {type(source).__name__}."
+        )
+    if not kept:
+        return source
+    if not isinstance(source, Result) or source.kept is None:
+        raise InputError("This keeps no other model. Choose one for a run first, with `compare` and its `keep`.")
+    return source.kept
+
+
 def appliance_of(
     source: Source,
     text: str | Sequence[str] | None,
     plugins: Plugins,
     settings: Settings | None,
     reading: ReadOptions,
-    kept: Path,
+    lasting: Path,
     spare: Path,
 ) -> Appliance:
-    """What has no run folder to be written in goes under `kept` if it was paid for, and else under `spare`."""
-    given = {each.name: getattr(plugins, each.name) for each in fields(plugins)}
-    given = {name: plugin for name, plugin in given.items() if plugin is not None}
-    if isinstance(source, str | PathLike) and not Path(source).expanduser().exists():
-        raise InputError(f"There is no run folder, bundle or file of definitions at {source}.")
-    if isinstance(source, str | PathLike) and not _is_json(Path(source).expanduser()):
-        source = load(source, settings=settings, **given)
-    elif isinstance(source, Result):
-        merged = source.run.settings.changed(**check_settings(settings).model_dump(exclude_unset=True))
-        source = copy(source)
-        source.run = Run.open(source.run.folder, merged, replace(source.run.plugins, **given))
+    """What has no run folder to be written in goes under `lasting` if it was paid for, and else under `spare`."""
     settings = check_settings(settings)
-
     if not isinstance(source, Predictor):
         if not text:
             raise InputError("Definitions do not say which column they read. Name it as text= (--text).")
         features, schema = read_definitions(source), Schema(roles=Roles.model_validate({"text": text}))
-        run = bare_run(schema, features, plugins, settings, kept / "labels", spare) if _extracts(features) else None
+        run = bare_run(schema, features, plugins, settings, lasting / "labels", spare) if _extracts(features) else None
         return Appliance(Scorer(schema, reading, Rules(features)), features, settings, {}, run)
 
     if text:
         raise InputError("A search reads the text columns that it was given. text= (--text) is for bare definitions.")
     features, schema = source.features, source.schema.with_options(reading)
-    if not isinstance(source, Result):
+    result, around = source, None
+    if isinstance(source, Combination):
+        result, around = source.result, partial(Combination, parts=source.parts, views=source.views, model=source.model)
+    if not isinstance(result, Result):
         return Appliance(Scorer(schema, reading, source), features, settings, getattr(source, "shares", {}), None)
-    detached = Detached(source.schema, source.task, features, source.model, Rules(features))
-    run = writable(source.run, kept) if _extracts(features) else None
-    findings = source.findings
-    scorer = Scorer(schema, reading, detached)
-    return Appliance(scorer, features, source.run.settings, findings.shares, run, findings.labelling.pack)
+
+    settings = result.run.settings.changed(**settings.model_dump(exclude_unset=True))
+    run = Run.open(result.run.folder, settings, replace(result.run.plugins, **_given(plugins)))
+    detached = Detached(source.schema, source.reading, source.task, features, source.model, Rules(features))
+    scorer, findings = Scorer(schema, reading, detached, around), result.findings
+    run = writable(run, lasting) if _extracts(features) else None
+    return Appliance(scorer, features, settings, findings.shares, run, findings.labelling.pack)
 
 
 def label(
@@ -125,3 +138,7 @@ def _is_json(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return path.suffix.lower() == ".json" or file.read(100).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{")
+
+
+def _given(plugins: Plugins) -> dict[str, Any]:
+    return {name: plugin for name, plugin in vars(plugins).items() if plugin is not None}

@@ -25,7 +25,7 @@ from ..tools.tables.options import ReadOptions
 from ..tools.tables.reading import read_chunks
 from ..tools.tables.writing import TableWriter
 from ..tools.tasks.task import Task
-from .appliance import Appliance, Source, appliance_of
+from .appliance import Appliance, Source, appliance_of, opened
 from .paused import Paused
 from .plugins import ExtractorLike, Plugins
 from .predictor import as_categories
@@ -75,6 +75,7 @@ def apply(
     out: str | PathLike[str],
     *,
     text: str | Sequence[str] | None = None,
+    kept: bool = False,
     overwrite: bool = False,
     extractor: "ExtractorLike | None" = None,
     estimator: Any = None,
@@ -88,14 +89,15 @@ def apply(
     """Write the file `table` to `out` with the features and the prediction after its own columns, in flat memory.
 
     `source` is a result, a run folder or a bundle. It may also be definitions or their JSON file, which need `text`
-    and predict nothing. Whatever stops the call, the same call again goes on from there, under the same cap.
+    and predict nothing. `kept` predicts with the model that `Result.keep` stored. Whatever stops the call, the same
+    call again goes on from there, under the same cap.
     """
     if not isinstance(table, str | PathLike):
         raise InputError("apply takes the path of a file. For a DataFrame use transform, predict or featloom.label.")
     table, out, reading = Path(table).expanduser(), Path(out).expanduser(), reading or ReadOptions()
     _check_output(out, overwrite, table, source)
     plugins = Plugins(extractor=extractor, estimator=estimator, masker=masker, task=task, cache=cache)
-    shown = Progress(progress)
+    shown, source = Progress(progress), opened(source, plugins, settings, kept)
     with drafting(out, overwrite) as draft:
         appliance = appliance_of(source, text, plugins, settings, reading, out.parent / ".featloom", draft.path)
         job = _Job(appliance, table, draft)
@@ -193,7 +195,7 @@ class _Job:
     def _scored(self, workers: Workers) -> Iterator[tuple[pd.DataFrame, Scores]]:
         """Each chunk with its scores, in order. They are kept in the draft, under a name for all that shapes them."""
         scorer, supply = self.appliance.scorer, self._supply
-        job = digest(self._content, content_name(scorer, self.appliance.features))
+        job = digest(self._content, scorer.identity, [feature.key for feature in self.appliance.features])
         for frames in _waves(self._frames(), min(2 * workers.size, MOST_CHUNKS_AT_ONCE)):
             chunks = [Chunk(frame, supply.known(scorer.schema.texts(frame)) if supply else None) for frame in frames]
             keys = [digest(job, frame.index[:1].tolist(), len(frame), content_name(labels)) for frame, labels in chunks]

@@ -173,7 +173,7 @@ class SemanticFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = []
         accepts = tags.input_tags
-        accepts.one_d_array = accepts.string = accepts.categorical = accepts.allow_nan = True
+        accepts.string = accepts.categorical = accepts.allow_nan = True
         return tags
 
     def _family(self) -> Family:

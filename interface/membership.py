@@ -18,6 +18,7 @@ from ..tools.arrays import Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import BudgetReached
 from ..tools.extraction.protocol import Extractor
+from ..tools.llm.keyless import KeylessModel
 from ..tools.settings import Settings
 from .family import TRANSFORM, Family, Home
 from .plugins import MINER, Plugins, Role, cast_players
@@ -143,17 +144,13 @@ def without_keys(players: Any) -> Any:
     """An Architect, an extractor or a list of them, with each chat model in a form that can be pickled."""
     if isinstance(players, list | tuple):
         return type(players)(map(without_keys, players))
-    if not (_is_model(players) and hasattr(players, "model_fields_set")):
-        return players
-    from ..tools.llm.keyless import KeylessModel
-
-    return KeylessModel.of(players)
+    return KeylessModel.of(players) if _is_model(players) and hasattr(players, "model_fields_set") else players
 
 
 def _revived(players: Any, role: Role) -> Any:
     if isinstance(players, list | tuple):
         return [_revived(each, role) for each in players]
-    return players.revive(role) if _is_model(players) and hasattr(players, "revive") else players
+    return players.revive(role) if isinstance(players, KeylessModel) else players
 
 
 def _is_model(player: object) -> bool:

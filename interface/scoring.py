@@ -1,9 +1,9 @@
 """The work on one chunk of new rows, in a form that another process can be sent."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -17,6 +17,7 @@ from ..tools.rules import RuleSet
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.schema import Schema
 from ..tools.tasks.task import Task
+from ..tools.views import forget_texts
 from .predictor import Predictor
 
 
@@ -54,6 +55,7 @@ class Detached(Predictor):
     """A search's result without its folder, its cache and its keys."""
 
     schema: Schema
+    reading: ReadOptions
     task: Task
     features: list[FeatureDefinition]
     fitted: Model
@@ -75,6 +77,8 @@ class Scorer:
     schema: Schema
     reading: ReadOptions
     engine: Predictor | Rules
+    around: Callable[[Any], Predictor] | None = None
+    """Makes the predictor that scores, if that is not the engine itself but takes its labels from it."""
 
     def score(self, chunk: Chunk) -> Scores:
         engine = self.engine
@@ -82,14 +86,24 @@ class Scorer:
             return engine.label(self.schema.texts(chunk.frame), chunk.extracted), np.empty((len(chunk.frame), 0))
         if isinstance(engine, Detached):
             engine = replace(engine, extracted=chunk.extracted)
+        engine = self.around(engine) if self.around else engine
         inputs = engine.inputs(chunk.frame, reading=self.reading)
+        if self.around:
+            forget_texts()
         return inputs.labels, engine.model.raw_encoded(inputs.encoded, inputs.base)
+
+    @property
+    def identity(self) -> list[object]:
+        """All that shapes a score but the definitions. A model's arrays also tell apart the students that feed it."""
+        reading = [self.schema.model_dump(mode="json"), self.reading.model_dump(mode="json")]
+        if isinstance(self.engine, Rules):
+            return [reading]
+        return [reading, self.engine.task.to_json(), content_name(self.engine.model)]
 
     def check(self, frame: pd.DataFrame) -> list[str]:
         """The rows' texts. It raises what scoring them would, so that this is known before labels are paid for."""
         if isinstance(self.engine, Predictor):
-            self.schema.matrix(frame)
-            self.engine.base(frame, self.schema)
+            self.engine.tabular(frame, self.reading)
         return self.schema.texts(frame)
 
     def predictions(self, scores: Scores) -> dict[str, object]:

@@ -26,6 +26,7 @@ from .options import (
 @click.argument("table", metavar="FILE", type=PATH)
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file to write.")
 @click.option("--text", multiple=True, metavar="COL", help="With bare definitions, a text column. Repeatable.")
+@click.option("--kept", is_flag=True, help="Predict with the combination that was kept after a comparison.")
 @overwrite_option
 @labelling_options
 @reading_options

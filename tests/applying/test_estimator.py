@@ -155,7 +155,10 @@ class Mute(CountingExtractor):
 
 
 def test_a_grid_changes_settings_and_does_not_mix_two_plug_ins_labels():
-    grid = {"semanticfeatures__settings__max_features": [1, 2], "semanticfeatures__extractor": [Mute(), CountingExtractor()]}
+    grid = {
+        "semanticfeatures__settings__max_features": [1, 2],
+        "semanticfeatures__extractor": [Mute(), CountingExtractor()],
+    }
     search = GridSearchCV(make_pipeline(scripted(), boosting()), grid, cv=2, scoring="roc_auc").fit(*split(600))
     mute_one, mute_two, one, two = search.cv_results_["mean_test_score"]
     assert mute_one == mute_two < one < two
@@ -168,3 +171,25 @@ def test_a_pickle_holds_no_training_row():
     pickled = pickle.dumps(features)
     assert len(pickled) < 10_000
     pd.testing.assert_frame_equal(pickle.loads(pickled).transform(X), features.transform(X))
+
+
+class OnEnoughRows(SemanticFeatures):
+    """scikit-learn's checks fit on a few rows of numbers. This one repeats them, each with a text of its own."""
+
+    def fit(self, X, y=None):
+        if y is None or np.asarray(X).ndim != 2 or not np.asarray(X).size or len(np.unique(np.asarray(y))) < 2:
+            return super().fit(X, y)
+        rows = np.arange(200) % len(X)
+        table = np.asarray(X, dtype=object)[rows]
+        table[:, 0] = [f"text {row}" for row in range(200)]
+        return super().fit(table, np.asarray(y)[rows])
+
+
+class Silent:
+    def propose(self, brief):
+        return []
+
+
+@estimator_checks.parametrize_with_checks([OnEnoughRows(0, architect=Silent(), settings=quick())])
+def test_it_passes_scikit_learns_checks(estimator, check):
+    check(estimator)

@@ -1,18 +1,22 @@
 """A chat model as plain settings, so that what holds one can be pickled with no key inside."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from joblib.externals.loky.backend.reduction import register
-from langchain_core.language_models import BaseChatModel
-from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from ..errors import InputError
 from ..settings import Settings
-from .models import Role, named_model
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from .models import Role
 
 _SECRET = re.compile(r"key|secret|password|credential|auth|(^|_)token($|_provider)|header|query|proxy", re.IGNORECASE)
 _LIVE = re.compile(r"client$|^(callbacks|cache|rate_limiter|metadata|tags)$")
@@ -41,6 +45,10 @@ class KeylessModel:
 
     def revive(self, role: Role) -> BaseChatModel:
         """The model again, with its key from the environment if it has lost its own."""
+        from langchain_openai import ChatOpenAI
+
+        from .models import named_model
+
         fields = self.options | self.secrets
         if issubclass(self.kind, ChatOpenAI) and "openai_api_key" not in fields:
             # Left to itself it would send OpenAI's key to any server.
@@ -69,4 +77,5 @@ def _public(value: Any) -> Any:
     return value
 
 
+# A pickler reads this table when it is made, so this module must be imported before a model is first pickled.
 register(KeylessModel, lambda model: (KeylessModel, (model.kind, model.options, model.secrets)))

@@ -22,7 +22,11 @@ class Layout:
 
     @classmethod
     def of(cls, X: Any) -> Self:
-        labels = _as_frame(X).columns.tolist()
+        frame = _as_frame(X)
+        if not (labels := frame.columns.tolist()):
+            raise InputError(f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
+        if any(kind.kind == "c" for kind in frame.dtypes):
+            raise InputError("Complex data not supported: X may hold text, real numbers, dates and categories.")
         return cls(labels, all(isinstance(label, str) for label in labels))
 
     @property
@@ -32,13 +36,13 @@ class Layout:
     def frame(self, X: Any) -> pd.DataFrame:
         """`X` under these names. Columns that have names of their own are found by them later."""
         frame = _as_frame(X)
-        by_name = self.named and type(self).of(frame).named
-        if by_name and not (np.ndim(X) == len(self.labels) == 1):
+        by_name = self.named and all(isinstance(label, str) for label in frame.columns)
+        if by_name and not (isinstance(X, pd.Series) and len(self.labels) == 1):
             return frame
         if frame.shape[1] != len(self.labels):
             raise InputError(
                 f"X has {frame.shape[1]} features, but SemanticFeatures is expecting {len(self.labels)} features as "
-                "input."
+                "input. Reshape your data to the columns that `fit` saw."
             )
         return frame.set_axis(self.names, axis=1)
 
