@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from ...tools.arrays import Floats, Ints, Mask
 
 _TINY = 1e-12
+_FEW_REPEATS = 20
 
 
 class Evidence:
@@ -113,4 +114,6 @@ def _shared_variance(gradient: Floats, curvature: Floats, units: Ints) -> float:
     units = np.unique(units, return_inverse=True)[1]
     agreement = (np.bincount(units, gradient) ** 2 - np.bincount(units, gradient**2)).sum()
     pairs = (np.bincount(units, curvature) ** 2 - np.bincount(units, curvature**2)).sum()
-    return max(float(agreement / pairs), 0.0) if pairs > 0 else 0.0
+    # A few repeated texts can agree by chance, and would then pass all of the noise off as their own effect.
+    repeats = len(units) - len(np.unique(units))
+    return max(float(agreement / pairs), 0.0) * repeats / (repeats + _FEW_REPEATS) if pairs > 0 else 0.0
