@@ -66,6 +66,18 @@ class Problem:
     reading: ReadOptions | None = None
     progress: bool = True
 
+    def __post_init__(self) -> None:
+        if self.text is None or self.target is None:
+            raise InputError("text= and target= each need the name of a column.")
+        if isinstance(self.target, list):
+            raise InputError("target= takes the name of one column. Run a search for each target.")
+        if isinstance(self.holdout, float | int):
+            raise InputError("holdout= takes your own test table. For a share, use Settings(holdout_share=...).")
+        if not isinstance(self.goal, str | None):
+            raise InputError(f"goal= takes words, not {type(self.goal).__name__}.")
+        if not isinstance(self.reading, ReadOptions | None):
+            raise InputError(f"reading= takes a featloom.ReadOptions, not {type(self.reading).__name__}.")
+
 
 def _taking(arguments: Callable[P, Problem]) -> Callable[[Callable[[Problem], R]], Callable[P, R]]:
     """Give a function of a `Problem` the problem's own arguments, so that they are listed once."""
@@ -192,6 +204,7 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
     run = Run(folder, setup, plugins)
     with folder.claimed():
         if setup.cache is not None:
+            # The cache hears of the run before the folder names it, so that a kill between the two does no harm.
             run.claim_cache().close()
         folder.create(run.stored_setup, prepared.rows, prepared.columns)
         yield run, players

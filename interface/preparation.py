@@ -16,6 +16,7 @@ from ..tools.errors import InputError
 from ..tools.leaks import giveaway_columns
 from ..tools.seeds import digest
 from ..tools.settings import Settings
+from ..tools.tables.cells import cell_text
 from ..tools.tables.inference import infer_schema
 from ..tools.tables.names import counted
 from ..tools.tables.options import ReadOptions
@@ -82,9 +83,18 @@ def prepare_table(
         _splits_note(rows, holdout is not None, len(data)),
     ]
     others = [frame.drop(columns=list(roles.text), errors="ignore") for frame in frames]
-    columns = pd.concat(others, ignore_index=True)[kept].reset_index(drop=True).astype("string")
+    columns = pd.concat(others, ignore_index=True)[kept].reset_index(drop=True)
+    columns = pd.DataFrame({name: _as_text(cells) for name, cells in columns.items()})
     giveaways = [schema.names[column] for column in giveaway_columns(rows.search, settings.seed)]
     return Prepared(schema, rows, columns, notes, giveaways, fingerprint)
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    try:
+        return cells.astype("string[pyarrow]")
+    except (ValueError, TypeError, NotImplementedError):
+        # Half of a surrogate pair, raw bytes or nested cells.
+        return pd.Series([cell_text(cell).encode(errors="replace").decode() or None for cell in cells], dtype="string")
 
 
 def _dataset(frames: list[pd.DataFrame], schema: Schema, task: Task) -> tuple[Dataset, list[str]]:
@@ -101,6 +111,8 @@ def _dataset(frames: list[pd.DataFrame], schema: Schema, task: Task) -> tuple[Da
     weight = numbers(roles.weight) if roles.weight else np.ones(len(text))
     if unusable := int((~(weight >= 0)).sum()):
         raise InputError(f"The weight {roles.weight!r} is missing or negative in {counted(unusable, 'row')}.")
+    if not weight.any():
+        raise InputError(f"The weight {roles.weight!r} is 0 in every row.")
     groups = [each for frame in frames if (each := schema.groups(frame)) is not None]
     group = np.concatenate([each + part * len(text) for part, each in enumerate(groups)]) if groups else None
     data = Dataset(

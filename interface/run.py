@@ -5,7 +5,7 @@ import uuid
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -70,8 +70,9 @@ class Run:
         return cls(folder, setup.model_copy(update=changes), plugins)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy opens its own connections, and reads the rows again if it needs them."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        """A copy opens its own connections, and reads the rows again if it needs them. It does not search."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {"plugins": replace(self.plugins, architect=None, critic=None)}
 
     @property
     def settings(self) -> Settings:
@@ -222,5 +223,4 @@ def cache_path(plugins: Plugins) -> str | None:
     path = Path(plugins.cache).expanduser().absolute()
     if path.is_dir() or not (path.suffix or path.exists()):
         path = RunFolder(path).labels
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     return str(path)

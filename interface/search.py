@@ -1,6 +1,6 @@
 """An open search: the graph's context put together, and the graph run until it finishes or pauses."""
 
-from collections.abc import Iterator, Sequence, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast

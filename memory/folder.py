@@ -167,11 +167,11 @@ class RunFolder:
 
     def save_history(self, history: list[Step]) -> None:
         """Keep the history where it can be read while the search runs, and without LangGraph."""
-        write_text(self.path / "history.json", _HISTORY.dump_json(history).decode())
+        write_text(self.path / "history.json", json.dumps(history))
 
     def history(self) -> list[Step]:
         with self._reading("history.json") as path:
-            return _HISTORY.validate_json(path.read_bytes()) if path.exists() else []
+            return _HISTORY.validate_python(json.loads(path.read_bytes())) if path.exists() else []
 
     def save_result(self, findings: Findings, final: FinalRows, model: Model) -> None:
         """Add a result in one step, then drop the ones that it replaces."""

@@ -42,7 +42,8 @@ class Rows:
             columns |= {f"base{position}": column for position, column in enumerate(data.base.T)}
         words = np.full(len(data), None)
         positions, first_rows = np.unique(data.text, return_index=True)
-        words[first_rows] = np.array(self.texts, dtype=object)[positions]
+        # As bytes, since Parquet's strings cannot hold half of a surrogate pair.
+        words[first_rows] = np.array([text.encode(errors="surrogatepass") for text in self.texts], object)[positions]
         frame = pd.DataFrame(columns | {"words": words, "held_out": self.held_out, "learning": self.learning})
         frame.to_parquet(path, compression="zstd", write_page_checksum=True)
 
@@ -52,7 +53,8 @@ class Rows:
         vectors = {name: frame[name].to_numpy(copy=True) for name in _VECTORS if name in frame}
         X, base = (frame.filter(regex=rf"^{name}\d").to_numpy(np.float64, copy=True) for name in ("X", "base"))
         data = Dataset(task, np.ascontiguousarray(X), categorical, base=base if base.size else None, **vectors)
-        texts = frame.loc[frame["words"].notna(), ["text", "words"]].sort_values("text")["words"].tolist()
+        words = frame.loc[frame["words"].notna(), ["text", "words"]].sort_values("text")["words"]
+        texts = [each.decode(errors="surrogatepass") for each in words.tolist()]
         return cls(data, texts, frame["held_out"].to_numpy(), frame["learning"].to_numpy())
 
 

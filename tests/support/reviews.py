@@ -88,6 +88,16 @@ def problem(table=None, *batches, **arguments):
     } | arguments
 
 
+def go_on(run_dir, *batches, **arguments):
+    """`resume` with the same stand-ins."""
+    plugins = {"architect": ScriptedArchitect(*batches), "extractor": CountingExtractor(), "progress": False}
+    return featloom.resume(run_dir, **plugins | arguments)
+
+
+def names(definitions):
+    return [definition.name for definition in definitions]
+
+
 def outcome(result):
     """All that a search found, but for what it cost."""
     found = result.findings.model_dump(mode="json", exclude={"cost": True, "history": {"__all__": {"usd"}}})
@@ -130,8 +140,8 @@ class CountingExtractor:
     @property
     def labelled(self):
         """A (text, name) pair for each label given."""
-        return [(text, name) for texts, names in self.calls for name in names for text in texts]
+        return [(text, name) for texts, asked in self.calls for name in asked for text in texts]
 
     @property
     def names(self):
-        return {name for _, names in self.calls for name in names}
+        return {name for _, asked in self.calls for name in asked}
