@@ -211,7 +211,7 @@ class Planner:
         if budget.cut and top < whole_top:
             yield f"candidates judged on {top:,} texts instead of {whole_top:,}"
         if budget.search_texts < self._searched:
-            yield f"the final model fitted on a sample of {budget.search_texts:,} texts"
+            yield f"the chosen features on {budget.search_texts + budget.holdout_texts:,} texts"
 
     def _sampled(self, budget: Budget) -> Budget:
         """Label as much of the table at the end as the search leaves money for, or as a fair share of the cap buys."""

@@ -7,6 +7,7 @@ import numpy as np
 from ..memory.rows import FinalRows
 from ..tools.evaluation import Holdout, compare_scores
 from ..tools.leaks import restates_outcome
+from ..tools.learning.partial import fit_within
 from ..tools.splits import MIN_UNITS
 from .context import Context
 
@@ -36,6 +37,8 @@ def restating(context: Context, final: FinalRows) -> tuple[list[int], Holdout | 
         return [], None
     test, raw = context.rows.data.take(final.holdout), final.baseline_raw
     if others := [column for column in range(labels.shape[1]) if column not in suspects]:
-        model = context.learner.fit(train.take(final.fitted), labels[final.fitted][:, others])
+        model = fit_within(
+            context.learner, context.rows.search, train.take(final.fitted), labels[final.fitted][:, others]
+        )
         raw = model.raw(test.X, final.holdout_labels[:, others], test.base)
     return suspects, compare_scores(test, final.baseline_raw, raw, context.settings.seed)

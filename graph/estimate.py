@@ -58,7 +58,7 @@ class Estimate(BaseModel, frozen=True):
         if not (self.uncapped_usd or self.uncapped_tokens):
             return "\n".join([*lines, "The models are declared free, so no cap applies."])
         cap = self._amount(f"${self.budget_usd:g}", self.budget_tokens)
-        cuts = f", with {' and '.join(self.cuts)}" if self.cuts else ""
+        cuts = f", with {', '.join(self.cuts)}" if self.cuts else ""
         lines.append(
             f"The cap of {cap} affords {self.iterations} of {counted(self.wanted_iterations, 'iteration')}{cuts}."
         )

@@ -12,6 +12,7 @@ from ..tools.arrays import MISSING, Floats, Labels, Mask
 from ..tools.dataset import Dataset
 from ..tools.errors import BudgetReached
 from ..tools.evaluation import compare_scores
+from ..tools.learning.partial import fit_tabular, fit_within
 from ..tools.seeds import digest
 from ..tools.settings import Settings
 from .caveats import cold_start, restating
@@ -43,7 +44,7 @@ def can_go_on(state: State, settings: Settings) -> bool:
 @spends(finishing=True)
 def finish(state: State, runtime: Runtime[Context]) -> State:
     context = runtime.context
-    rows, seed = context.rows, context.settings.seed
+    rows, learner, seed = context.rows, context.learner, context.settings.seed
     context.tell(state, "finish", len(rows.data))
     labelled, complete = label_final_rows(state, context), True
     if labelled is None:
@@ -57,10 +58,8 @@ def finish(state: State, runtime: Runtime[Context]) -> State:
     labelling = _labelling(state, context, (len(search) + len(holdout)) / len(rows.data))
 
     fitted, cross_validated, gains = _cross_validate(state, context, train, labels, rows.learning[search])
-    # The baseline needs no labels, so it is not held back by a cap that kept the features to a sample.
-    baseline = context.learner.fit(rows.search, np.empty((len(rows.search), 0), dtype=np.int8))
-    baseline_raw = baseline.raw(test.X, holdout_labels[:, :0], test.base)
-    raw = context.learner.fit(train.take(fitted), labels[fitted]).raw(test.X, holdout_labels, test.base)
+    baseline_raw = fit_tabular(learner, rows.search).raw(test.X, holdout_labels[:, :0], test.base)
+    raw = fit_within(learner, rows.search, train.take(fitted), labels[fitted]).raw(test.X, holdout_labels, test.base)
     final = FinalRows(search, train.weight, labels, fitted, holdout, holdout_labels, baseline_raw, raw)
     suspects, without_suspects = restating(context, final)
 
@@ -86,7 +85,8 @@ def finish(state: State, runtime: Runtime[Context]) -> State:
         mined=state.get("mined", False),
     )
     context.folder.note_look(f"search {digest(state.get('iteration', 0), state.get('hall_of_fame'))}")
-    model = context.learner.fit(*final.serving_data(rows, context.setup.own_holdout))
+    own_holdout = context.setup.own_holdout
+    model = fit_within(learner, rows.search if own_holdout else rows.data, *final.serving_data(rows, own_holdout))
     context.folder.save_result(findings, final, model)
     return {
         "hall_of_fame": state.get("hall_of_fame", []),

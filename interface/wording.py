@@ -68,8 +68,8 @@ def caveats(findings: Findings, giveaways: list[str]) -> list[str]:
     labelling = findings.labelling
     if labelling.labelled_share < 1:
         lines.append(
-            f"The cap paid for the features on a sample of the rows ({labelling.labelled_share:.1%}), while the "
-            "baseline has them all. Resume with a larger cap to label more."
+            f"The cap paid for the features on a sample of the rows ({labelling.labelled_share:.1%}). "
+            "Resume with a larger cap to label more."
         )
     if labelling.failed:
         lines.append(f"{counted(labelling.failed, 'label')} failed and count as missing.")

@@ -115,20 +115,23 @@ def test_a_capped_sample_gives_an_unbiased_model_and_a_larger_cap_labels_the_res
     # A rare class is what the race's sample favours most.
     table["y"] = (world.raw + np.random.default_rng(0).logistic(size=len(table)) > 3).astype(int)
     with Servers(planted(world, 3), record=False) as servers:
-        settings = {"iterations": 1, "proposals": 3, "budget_usd": 0.05}
+        settings = {"iterations": 1, "proposals": 3, "budget_usd": 0.035}
         result = servers.search(tmp_path, table, settings, text="text", target="y")
         final, rows = result.final, result.run.rows
-        assert servers.usd <= 0.05
-        assert len(final.search) < len(rows.search) / 2
+        assert servers.usd <= 0.035
+        assert len(final.search) < len(rows.search) / 2.5
         assert "sample of the rows" in repr(result)
         assert rows.data.y[final.search].mean() > 1.5 * table["y"].mean()
         assert result.findings.shares[result.features[0].name][:4] == pytest.approx([0.25] * 4, abs=0.05)
         assert result.predict_proba(table[:3000])[:, 1].mean() == pytest.approx(table["y"].mean(), abs=0.025)
         assert result.holdout.verdict == "helped"
+        assert (
+            featloom.load(tmp_path).predict(table.iloc[final.holdout]) == result.predict(table.iloc[final.holdout])
+        ).all()
 
         whole = featloom.resume(tmp_path, settings=servers.settings(budget_usd=1), progress=False)
     assert (len(whole.final.search), whole.holdout.rows) == (9600, 2400)
-    assert result.holdout.low < whole.holdout.gain
+    assert result.holdout.low < whole.holdout.gain < result.holdout.high
 
 
 def test_the_estimate_is_within_a_quarter_of_the_bill_for_each_role(servers, tmp_path):
