@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from ..memory.records import Findings, Setup, Step
 from ..tools.definitions import FeatureDefinition
+from ..tools.llm.cost import Cost
 from ..tools.tables.names import counted
 from .printable import printable
 from .wording import STOP_REASONS, caveats, figure, interval, money, verdict
@@ -29,6 +30,9 @@ def summary(findings: Findings, setup: Setup, looks: int) -> str:
         models = " and ".join(findings.labelling.answered_by)
         labels = f"{findings.labelling.bought:,} labels" + (f" from {models}" if models else "")
         lines.append(f"Cost: {money(cost)} for {counted(cost.requests, 'request')} and {labels}.")
+    if cost.unconfirmed_usd or cost.unconfirmed_tokens:
+        most = money(Cost(usd=cost.unconfirmed_usd, unpriced_tokens=cost.unconfirmed_tokens))
+        lines.append(f"Requests whose replies were lost may add up to {most}.")
     return printable("\n".join(lines))
 
 

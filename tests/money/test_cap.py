@@ -70,6 +70,7 @@ def test_lost_replies_count_against_the_cap(servers, tmp_path):
     servers.extractor.fault = lambda body: "drop" if next(losses) % 3 == 0 else None
     result = servers.search(tmp_path, settings={"budget_usd": 0.04, "iterations": 5})
     assert result.cost.usd < servers.usd <= 0.04
+    assert "replies were lost" in repr(result)
 
 
 def test_a_holdout_is_never_scored_on_labels_that_money_could_not_buy(servers, tmp_path):
