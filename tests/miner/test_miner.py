@@ -218,3 +218,10 @@ def test_cuts_fall_between_clusters_and_leave_no_tiny_value():
     scores = np.repeat([-9.0, -1, 0, 1, 9, 50], [100, 100, 100, 100, 100, 1])
     assert np.bincount(np.searchsorted(choose_cuts(scores, scores, gain=1), scores)).tolist() == [100, 300, 101]
     assert np.bincount(np.searchsorted(choose_cuts(scores, scores, gain=999), scores)).tolist() == [100] * 4 + [101]
+
+
+def test_one_repeated_text_does_not_hide_a_strong_word(planted):
+    texts, residuals = planted
+    units = np.maximum(np.arange(ROWS), 1)
+    brief = brief_for([texts[unit] for unit in units], np.where(units == 1, 3.0, residuals), units=units)
+    assert "refund" in phrases_of(Miner().propose(brief))
