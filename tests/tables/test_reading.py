@@ -49,7 +49,6 @@ SAVED_ANOTHER_WAY = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": delimited([HEADER, *ROWS], end="\r", quoting=csv.QUOTE_ALL),
     "no last line end": CLEAN.rstrip(),
@@ -69,19 +68,28 @@ def test_a_file_saved_another_way_gives_the_same_cells(saved, way):
     assert cells(read_table(saved(SAVED_ANOTHER_WAY[way])).frame) == [HEADER, *ROWS]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_one_accent_after_megabytes_of_plain_text_is_decoded(saved, encoding):
-    text = "text,y\n" + "plain words of a review,1\n" * 50_000 + "a nice café,0\n"
-    assert read_table(saved(text.encode(encoding))).frame["text"].iloc[-1] == "a nice café"
+def test_one_accent_after_all_that_the_detector_reads_is_decoded_or_refused(saved, monkeypatch):
+    monkeypatch.setattr(decoding, "_HEAD", 1000)
+    text = "text,y\n" + "plain words of a review,1\n" * 500 + "a nice café,0\n"
+    assert read_table(saved(text.encode())).frame["text"].iloc[-1] == "a nice café"
+    with pytest.raises(InputError, match="--encoding 'cp1252'"):
+        read_table(saved(text.encode("cp1252")))
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Очень хороший товар", "cp1251"), ("これは日本語の文章です", "cp932"), ("Zażółć gęślą jaźń", "cp1250")],
+    [
+        ("Très bon café", "cp1252"),
+        ("Очень хороший товар", "cp1251"),
+        ("これは日本語の文章です", "cp932"),
+        ("Zażółć gęślą jaźń", "cp1250"),
+    ],
 )
-def test_other_code_pages_are_decoded(saved, text, encoding):
+def test_a_code_page_is_read_once_it_is_named_and_never_guessed(saved, text, encoding):
     path = saved(("id,text\n" + f"1,{text}\n" * 20).encode(encoding))
-    assert set(read_table(path).frame["text"]) == {text}
+    with pytest.raises(InputError, match=r"code page, name that, perhaps --encoding"):
+        read_table(path)
+    assert set(read_table(path, ReadOptions(encoding=encoding)).frame["text"]) == {text}
 
 
 def test_a_damaged_byte_never_garbles_the_other_lines(saved):
@@ -263,8 +271,8 @@ def test_any_bytes_give_a_table_or_a_plain_message(tmp_path_factory, content):
     [
         ("kickstarter_kaggle_layout", "utf-8", "name", 9999, "launched_hour", 12),
         ("kickstarter_saved_by_excel", None, "name", 9999, "deadline_month", 5),
-        ("stackoverflow_kaggle_layout", None, "body", 1655, "CreationDate_hour", 9),
-        ("triage_semicolons", None, "chief_complain", 1267, "KTAS duration_min", 5),
+        ("stackoverflow_kaggle_layout", "cp1252", "body", 1655, "CreationDate_hour", 9),
+        ("triage_semicolons", "cp1254", "chief_complain", 1267, "KTAS duration_min", 5),
     ],
 )
 def test_real_untidy_files_are_read(data_dir, name, encoding, text, rows, column, first):

@@ -36,7 +36,7 @@ class DelimitedFile:
     def __init__(self, path: Path, options: ReadOptions, expect: Sequence[str], losses: Losses) -> None:
         self._path, self._losses = path, losses
         encoding = options.encoding or find_encoding(path)
-        self._blocks = chain(read_blocks(path, encoding, losses), [b"\n"])
+        self._blocks = chain(read_blocks(path, encoding, bool(options.encoding), losses), [b"\n"])
         self._data, self._at, self._line, self._ended = b"", 0, 1, False
         self._fill(2 * limits.MAX_ROW_BYTES)
         separator = options.separator or _find_separator(path, self._data[:_SAMPLE_BYTES].decode(errors="ignore"))

@@ -20,7 +20,8 @@ def inherit_options(
     """The `given` options, and the `earlier` ones that the file does not contradict. It must have `expect`."""
     named = given.model_dump(exclude_none=True) if given else {}
     kept = earlier.model_dump(exclude_none=True, exclude=set(named))
-    if "encoding" in kept and not _may_be(Path(path).expanduser(), kept["encoding"]):
+    # That the training table was damaged UTF-8 says nothing of a new file, which may be in a code page.
+    if "encoding" in kept and (kept["encoding"].lower().startswith("utf") or _is_unicode(Path(path).expanduser())):
         del kept["encoding"]
     if kept.keys() & _LAYOUT:
         with suppress(InputError):
@@ -32,10 +33,7 @@ def inherit_options(
     return ReadOptions(**{name: value for name, value in kept.items() if name not in _LAYOUT}, **named)
 
 
-def _may_be(path: Path, encoding: str) -> bool:
-    """Unicode tells itself apart from the code pages, which are only guessed among."""
-    try:
-        found = find_encoding(path)
-    except (InputError, OSError):
-        return True
-    return not any(name.lower().startswith("utf") for name in (found, encoding))
+def _is_unicode(path: Path) -> bool:
+    with suppress(InputError, OSError):
+        return bool(find_encoding(path))
+    return False

@@ -20,7 +20,7 @@ from .options import ReadOptions
 class JsonLinesFile:
     def __init__(self, path: Path, options: ReadOptions, losses: Losses) -> None:
         self._path, self._losses = path, losses
-        self._encoding = options.encoding or find_encoding(path)
+        self._encoding, self._named = options.encoding or find_encoding(path), bool(options.encoding)
         self.description = f"JSON Lines, {self._encoding}"
         # A key may first come in the last line, and every chunk must have the same columns and types.
         self._kinds: dict[str, set[type]] = {}
@@ -49,7 +49,7 @@ class JsonLinesFile:
 
     def _records(self, losses: Losses) -> Iterator[list[dict[str, Any]]]:
         number, rest = 0, b""
-        for block in chain(read_blocks(self._path, self._encoding, losses), [b"\n"]):
+        for block in chain(read_blocks(self._path, self._encoding, self._named, losses), [b"\n"]):
             *lines, rest = (rest + block).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
             records = []
             for line in lines:
