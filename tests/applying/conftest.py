@@ -56,7 +56,9 @@ def server(listening, no_real_endpoint, monkeypatch):
 @pytest.fixture(scope="session")
 def priced():
     """Settings under which the model "labeller" costs about a cent for a hundred texts."""
-    return quick(iterations=1, check_packing=False, prices={"labeller": Price(input=3, output=0)})
+    return quick(
+        iterations=1, proposals=2, max_features=2, check_packing=False, prices={"labeller": Price(input=3, output=0)}
+    )
 
 
 @pytest.fixture(scope="session")

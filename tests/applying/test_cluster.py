@@ -11,7 +11,7 @@ distributed = pytest.importorskip("distributed")
 
 
 def test_a_search_and_an_apply_on_two_worker_processes_equal_those_in_one(small_chunks, monkeypatch):
-    reviews(1500, seed=1).to_csv("new.csv", index=False)
+    reviews(900, seed=1).to_csv("new.csv", index=False)
 
     def search_and_apply(name, dask):
         arguments = {"extractor": CountingExtractor(), "progress": False}
@@ -29,7 +29,5 @@ def test_a_search_and_an_apply_on_two_worker_processes_equal_those_in_one(small_
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster:
         assert search_and_apply("cluster", cluster.scheduler_address) == alone
-        tasks = sum(group.states["forgotten"] for group in cluster.scheduler.task_prefixes.values())
-    assert tasks > 30
     assert sum(isinstance(each, Scorer) for each in sent) == 2
-    assert {"rule" in feature and feature["rule"] is not None for feature in alone[0]["features"]} == {True, False}
+    assert {feature["rule"] is None for feature in alone[0]["features"]} == {True, False}

@@ -177,10 +177,11 @@ class OnEnoughRows(SemanticFeatures):
     """scikit-learn's checks fit on a few rows of numbers. This one repeats them, each with a text of its own."""
 
     def fit(self, X, y=None):
-        if y is None or np.asarray(X).ndim != 2 or not np.asarray(X).size or len(np.unique(np.asarray(y))) < 2:
+        table = np.asarray(X)
+        if y is None or table.ndim != 2 or table.dtype.kind == "c" or len(table) < 2 or not table.size:
             return super().fit(X, y)
-        rows = np.arange(200) % len(X)
-        table = np.asarray(X, dtype=object)[rows]
+        rows = np.arange(200) % len(table)
+        table = table.astype(object)[rows]
         table[:, 0] = [f"text {row}" for row in range(200)]
         return super().fit(table, np.asarray(y)[rows])
 

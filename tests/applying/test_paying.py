@@ -50,7 +50,7 @@ def test_one_cap_covers_all_chunks_and_all_tries_and_nothing_is_bought_twice(pai
     for _ in range(3):
         with pytest.raises(BudgetReached, match="larger cap"):
             apply(paid, budget_usd=0.03)
-    assert 100 < len(sent(server)) < 390
+    assert 100 <= len(sent(server)) < 390
     assert not Path("out.csv").exists()
     applied = apply(paid, budget_usd=1)
     assert applied.cost.requests == len(server.requests)

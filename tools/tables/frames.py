@@ -92,6 +92,8 @@ def with_target(
     """The frame with `y` as one more column, matched by position, and that column's name."""
     if y is None:
         raise InputError("SemanticFeatures requires y to be passed, but the target y is None.")
+    if len(frame) < 2:
+        raise InputError(f"X has {len(frame)} sample(s), and a search needs hundreds.")
     targets = _as_frame(y)
     if targets.shape != (len(frame), 1):
         raise InputError(f"y must hold one value for each of the {len(frame):,} rows of X, not shape {targets.shape}.")
