@@ -4,7 +4,7 @@ import os
 import uuid
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -121,13 +121,16 @@ class Run:
 
     def claim_cache(self) -> LabelCache:
         """The cache for searching. Once a search has begun, only the one that holds its labels will do."""
-        cache = self.open_cache()
-        strayed = self.cache_is_lost or (self.setup.databases and not cache.fact(self._mark))
-        if strayed and self.setup.cast.extractor is not None:
-            cache.close()
-            place = self.setup.cache or self.folder.labels
-            raise InputError(f"This run's labels are not in {place}. Name the cache that holds them as cache=.")
-        cache.set_fact(self._mark, True)
+        with ExitStack() as stack:
+            cache = stack.enter_context(closing(self.open_cache()))
+            if self.setup.databases:
+                cache.check()
+            strayed = self.cache_is_lost or (self.setup.databases and not cache.fact(self._mark))
+            if strayed and self.setup.cast.extractor is not None:
+                place = self.setup.cache or self.folder.labels
+                raise InputError(f"This run's labels are not in {place}. Name the cache that holds them as cache=.")
+            cache.set_fact(self._mark, True)
+            stack.pop_all()
         return cache
 
     def label(

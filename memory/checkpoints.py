@@ -15,7 +15,7 @@ from sqlite_utils import Database, Migrations
 
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
-from .database import damaged, flush, open_database
+from .database import check_structure, damaged, flush, naming_damage, open_database
 
 _KIND = "json.zlib"
 _INTERRUPT = "featloom.interrupt"
@@ -81,13 +81,10 @@ class Checkpoints(SqliteSaver):
 def open_checkpoints(path: Path, flushed: Sequence[Path] = ()) -> Iterator[Checkpoints]:
     with closing(open_database(path, _migrations)) as database:
         checkpoints = Checkpoints(database, path, flushed)
-        checkpoints.setup()
-        try:
+        with naming_damage(path):
+            check_structure(database, path)
+            checkpoints.setup()
             next(checkpoints.list(None, limit=1), None)
-        except InputError:
-            raise
-        except ValueError as error:
-            raise damaged(path, "a checkpoint cannot be read") from error
         yield checkpoints
 
 

@@ -1,14 +1,16 @@
 """Opens the SQLite files of a run folder: private, safe against a kill, and brought up to this version's format."""
 
+import json
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from ..tools.errors import InputError
 
-_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
 def open_database(path: Path | None, migrations: Migrations) -> Database:
@@ -22,14 +24,32 @@ def open_database(path: Path | None, migrations: Migrations) -> Database:
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be opened: {error}.") from error
     try:
-        database = Database(connection, execute_plugins=False)
-        _prepare(database, migrations, path)
-    except BaseException as error:
+        with naming_damage(path):
+            database = Database(connection, execute_plugins=False)
+            _prepare(database, migrations, path)
+    except BaseException:
         connection.close()
-        if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
-            raise damaged(path, str(error)) from error
         raise
     return database
+
+
+@contextmanager
+def naming_damage(path: Path | None) -> Iterator[None]:
+    """Tell a damaged file, on which even a sound statement fails, from a full disk or a lock."""
+    try:
+        yield
+    except (UnicodeDecodeError, json.JSONDecodeError) as error:
+        raise damaged(path, "some of it cannot be read") from error
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "SQLITE_ERROR").startswith(_DAMAGED):
+            raise damaged(path, str(error)) from error
+        raise
+
+
+def check_structure(database: Database, path: Path | None, indexes: bool = True) -> None:
+    verdict = database.execute(f"PRAGMA {'integrity' if indexes else 'quick'}_check(1)").fetchone()[0]
+    if verdict != "ok":
+        raise damaged(path, " ".join(verdict.split()))
 
 
 def flush(*paths: Path) -> None:
@@ -47,16 +67,14 @@ def is_kind(path: Path, kind: str) -> bool:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as connection:
             query = "SELECT 1 FROM _sqlite_migrations WHERE migration_set = ?"
             return connection.execute(query, [kind]).fetchone() is not None
-    except sqlite3.Error:
+    except (sqlite3.Error, UnicodeDecodeError):
         return False
 
 
 def _prepare(database: Database, migrations: Migrations, path: Path | None) -> None:
     # The file may be someone else's, so its schema gets no say in what runs.
     database.execute("PRAGMA trusted_schema = OFF")
-    verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
-    if verdict != "ok":
-        raise damaged(path, " ".join(verdict.split()))
+    check_structure(database, path, indexes=False)
     with Database(memory=True, execute_plugins=False) as empty:
         known = {migration.name for migration in migrations.pending(empty)}
     if any(migration.name not in known for migration in migrations.applied(database)):

@@ -8,6 +8,7 @@ import hashlib
 import json
 import threading
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ import numpy as np
 from sqlite_utils import Database, Migrations
 
 from ..tools.arrays import MISSING, Ints, Labels, Mask
-from .database import damaged, open_database
+from .database import check_structure, damaged, naming_damage, open_database
 
 _ID = np.dtype("<u4")
 _UNKNOWN = 0
@@ -56,6 +57,10 @@ def text_key(text: str, salt: str = "") -> str:
     return hashlib.blake2b(content, digest_size=16, person=salt.encode()).hexdigest()
 
 
+def _sheet_key(shelf: Shelf, run: str | None, definitions: Sequence[str]) -> bytes:
+    return bytes.fromhex(text_key(json.dumps([shelf, run, definitions], default=str)))
+
+
 def _checksum(texts: bytes, labels: bytes) -> int:
     """SQLite checks the structure of its file, but not the content."""
     return zlib.crc32(labels, zlib.crc32(texts))
@@ -74,6 +79,22 @@ class LabelCache:
     def close(self) -> None:
         self._database.close()
 
+    def check(self) -> None:
+        """Look for damage to what labels are found by, which would have them bought again. It reads the whole file."""
+        with self._lock, self._database.conn, naming_damage(self.path):
+            self._sql("BEGIN")
+            check_structure(self._database, self.path)
+            sound, checksum = True, 0
+            for place, (key, number) in enumerate(self._sql("SELECT CAST(key AS BLOB), id FROM texts ORDER BY id"), 1):
+                sound, checksum = sound and number == place, zlib.crc32(key or b"", checksum)
+            members = defaultdict(list)
+            for sheet, definition in self._sql("SELECT sheet, definition FROM members ORDER BY position"):
+                members[sheet].append(str(definition))
+            for sheet, key, *shelf, run in self._sql("SELECT id, key, source, model, run FROM sheets"):
+                sound = sound and key == _sheet_key(Shelf(*shelf), run, members[sheet])
+            if not sound or checksum != (self.fact("checksum") or 0):
+                raise damaged(self.path, "some keys have changed")
+
     def register(self, texts: Sequence[str]) -> Ints:
         """Give the texts IDs. Buy them in the order of their IDs, so that each record covers a short range.
 
@@ -88,6 +109,7 @@ class LabelCache:
             rows = ((bytes.fromhex(key), number) for number, key in enumerate(new, last + 1))
             self._database.conn.executemany("INSERT INTO texts VALUES (?, ?)", rows)
             self.set_fact("texts", last + len(new))
+            self.set_fact("checksum", zlib.crc32(bytes.fromhex("".join(new)), self.fact("checksum") or 0))
         return self._find(texts)
 
     def read(self, shelf: Shelf, texts: Sequence[str], definitions: Sequence[str]) -> Labels:
@@ -136,9 +158,9 @@ class LabelCache:
         return int((lacking & (self._read(marks, ids, definitions) != MISSING)).sum())
 
     def fact(self, name: str) -> Any:
-        with self._lock:
+        with self._lock, naming_damage(self.path):
             row = self._sql("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return None if row is None else json.loads(row[0])
+            return None if row is None else json.loads(row[0])
 
     def set_fact(self, name: str, value: object) -> None:
         with self._lock:
@@ -208,7 +230,7 @@ class LabelCache:
             return
         ids, definitions = ids[rows], [definitions[column] for column in columns]
         low, high = int(ids.min()), int(ids.max())
-        key = bytes.fromhex(text_key(json.dumps([shelf, run, definitions])))
+        key = _sheet_key(shelf, run, definitions)
         if found := self._sql("SELECT id FROM sheets WHERE key = ?", (key,)).fetchone():
             sheet = found[0]
         else:

@@ -141,17 +141,18 @@ def test_the_installed_command_fails_without_a_traceback():
 
 
 @pytest.mark.parametrize(
-    ("name", "words", "said"),
+    ("name", "words", "encoding"),
     [
-        ("kickstarter_kaggle_layout", "--text name --target state", "Task: multiclass"),
-        ("kickstarter_saved_by_excel", "--text name --target state", "launched"),
-        ("stackoverflow_kaggle_layout", "--text Title --text Body --target Y", "Task: multiclass"),
-        ("triage_semicolons", "--text Chief_complain --target KTAS_expert", "Task: multiclass"),
+        ("kickstarter_kaggle_layout", "--text name --target state", "utf-8"),
+        ("kickstarter_saved_by_excel", "--text name --target state", None),
+        ("stackoverflow_kaggle_layout", "--text Title --text Body --target Y", "cp1252"),
+        ("triage_semicolons", "--text Chief_complain --target KTAS_expert", "cp1254"),
     ],
-    ids=lambda each: each if "_" in each and " " not in each else "",
+    ids=["damaged lines", "dates", "markup", "semicolons"],
 )
-def test_files_as_people_saved_them_run_as_they_are(name, words, said, cli, data_dir):
-    words = [*words.split(), *QUICK, "--set", "max_rows=500", "--out", "run"]
-    printed = cli("run", data_dir / "raw" / f"{name}.csv", *words)
-    assert said in printed.err
-    assert "Holdout log loss" in printed.out
+def test_files_as_people_saved_them_run_or_name_the_option_that_settles_it(name, words, encoding, cli, data_dir):
+    words = ["run", data_dir / "raw" / f"{name}.csv", *words.split(), *QUICK, "--set", "max_rows=500", "--out", "run"]
+    if encoding:
+        assert "--encoding" in cli(*words, status=1).err
+        words += ["--encoding", encoding]
+    assert "95% interval" in cli(*words).out

@@ -46,7 +46,8 @@ def test_every_kind_of_target_is_searched_and_loaded_again(kind, plugins, tmp_pa
     table = reviews(target=target).assign(shown=200, page=np.arange(500) // 5)
     ignore = [name for name in ("shown", "page") if name not in arguments.values()]
     result = search(table, target=target, ignore=ignore, run_dir=tmp_path, **arguments, **plugins)
-    assert (result.task.name, result.holdout.verdict) == (kind, "helped")
+    assert result.task.name == kind
+    assert result.features and result.holdout.gain > 0
     json.dumps(result.to_json(), allow_nan=False)
     loaded = featloom.load(tmp_path, task=Counts if kind == "counts" else None)
     np.testing.assert_array_equal(loaded.predict(table), result.predict(table))
