@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from langgraph.runtime import Runtime
 
 from ..memory.records import Step
@@ -12,7 +11,7 @@ from ..tools.definitions import FeatureDefinition, is_banned
 from ..tools.errors import BudgetReached
 from ..tools.racing.track import Finish
 from ..tools.selection.greedy import Selection, select_features
-from ..tools.serving_cost import serving_costs_ms
+from ..tools.serving_cost import allowances
 from .context import Context
 from .spending import spends
 from .state import State, hall_of_fame, pool, tested
@@ -85,18 +84,23 @@ def _select(
 ) -> Selection:
     settings = context.settings
     columns = {definition.name: column for column, definition in enumerate(candidates)}
-    return select_features(
-        data,
-        labels,
-        context.learner,
-        max_features=settings.max_features,
-        tried=len(state["tested"]),
-        seed=settings.seed,
-        screen=settings.screen,
-        previous=[columns[each.name] for each in hall_of_fame(state) if each.name in columns][: settings.max_features],
-        costs=np.array(serving_costs_ms(candidates, context.text_sample)),
-        cost_budget=settings.latency_budget_ms,
-    )
+    previous = [columns[each.name] for each in hall_of_fame(state) if each.name in columns]
+    selections = [
+        select_features(
+            data,
+            labels,
+            context.learner,
+            max_features=settings.max_features,
+            tried=len(state["tested"]),
+            seed=settings.seed,
+            screen=settings.screen,
+            previous=previous[: settings.max_features],
+            costs=costs,
+            cost_budget=budget,
+        )
+        for costs, budget in allowances(candidates, context.text_sample, settings.latency_budget_ms)
+    ]
+    return max(selections, key=lambda each: data.task.gain(each.baseline, each.score))
 
 
 def _seated(state: State, candidates: Sequence[FeatureDefinition], selection: Selection) -> State:

@@ -34,7 +34,8 @@ def distill(result: Result) -> Distilled:
 
 
 def _teach(result: Result) -> tuple[Panel, Model, dict[str, list[float]], Figures]:
-    from ..tools.students.distilling import agreement, cascade_curve, fit_model, train_panel
+    from ..tools.students.distilling import agreement, cascade_curve, train_panel
+    from ..tools.students.fitting import fit_model
 
     run, final, features, seed = result.run, result.final, result.features, result.run.settings.seed
     search, test = final.search_data(run.rows), run.rows.data.take(final.holdout)

@@ -116,12 +116,6 @@ def apply_rules(texts: Sequence[str], rules: Sequence[Rule]) -> Labels:
     return _compiled(tuple(rules)).label(_remembered(tuple(texts)))
 
 
-def rule_cost_ms(rule: Rule, texts: Sequence[str]) -> float:
-    """About how long one of these texts takes to label with this rule alone. An estimate, so that runs repeat."""
-    length = sum(map(len, texts)) / max(len(texts), 1)
-    return 0.003 + 0.00004 * length if rule.trait else 0.01 + 0.0001 * length
-
-
 def _in_parts(texts: Sequence[str]) -> Iterator[Corpus]:
     """Matching needs several times a text's own memory, so it takes a part at a time. There is always one."""
     return (Corpus(texts[start : start + _PART]) for start in range(0, max(len(texts), 1), _PART))

@@ -34,7 +34,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     racing: bool = Field(default=True, description="Give more rows only to the definitions that show promise.")
     screen: bool = Field(default=True, description="Rank candidates by their histograms instead of refitting for each.")
     latency_budget_ms: float | None = Field(
-        default=None, gt=0, description="What the features of one text may cost to serve."
+        default=None, gt=0, description="What the features may cost to serve, for one text a call."
     )
 
     feedback: Literal["errors", "score", "off"] = Field(

@@ -4,7 +4,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from featloom.tools.rules import Rule, RuleSet, apply_rules, rule_cost_ms
+from featloom.tools.rules import Rule, RuleSet, apply_rules
 from featloom.tools.traits import TRAITS
 
 COMPLAINT = Rule(phrases={"refund*": 2, "too small": 1, "love": -1, "返品": 2}, cuts=(-1, 0, 1))
@@ -81,11 +81,6 @@ def test_a_trait_measures_what_it_says(trait, text, measure):
 
 def test_every_trait_of_an_empty_text_is_zero():
     assert {trait.measure("") for trait in TRAITS.values()} == {0}
-
-
-def test_longer_texts_cost_more_and_phrases_more_than_a_trait():
-    short, long = ["a b"], ["a b" * 500]
-    assert 0 < rule_cost_ms(WORDS, short) < rule_cost_ms(COMPLAINT, short) < rule_cost_ms(COMPLAINT, long)
 
 
 def test_serving_rules_imports_neither_scipy_nor_scikit_learn():

@@ -31,9 +31,11 @@ def capacity(data: Dataset) -> dict[str, Any]:
     }
 
 
-def fit_forest(data: Dataset, matrix: Floats, start: Floats, seed: int) -> Forest:
-    """Trees over the encoded training rows. `start` is the task's best constant."""
-    settings = capacity(data) | {"random_state": seed}
+def fit_forest(
+    data: Dataset, matrix: Floats, start: Floats, seed: int, settings: dict[str, Any] | None = None
+) -> Forest:
+    """Trees over the encoded training rows. `start` is the task's best constant. `settings` replace `capacity`."""
+    settings = (settings or capacity(data)) | {"random_state": seed}
     bins = _Bins(matrix, settings["max_bins"])
     offset = start if data.base is None else np.zeros_like(start)
     if not len(bins.columns):

@@ -6,20 +6,16 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..arrays import MISSING, Floats, Labels, Mask
+from ..arrays import MISSING, Floats, Labels
 from ..dataset import Dataset
 from ..definitions import FeatureDefinition
 from ..errors import InputError
 from ..evaluation import Holdout
 from ..extraction.agreement import kappa
-from ..learning.boosting import fit_forest
 from ..learning.encoding import fit_encoder
-from ..learning.forest import Forest
-from ..learning.learner import Learner
-from ..learning.model import Model
 from ..seeds import generator
-from ..tasks.regression import Regression
 from .figures import CASCADE_SHARES, Agreement, CascadeStep, share_kept
+from .fitting import starting_scores
 from .panel import Answers, Panel, least_sure
 from .training import teach
 
@@ -46,29 +42,6 @@ def train_panel(
     return panel, panel.combine(labels[:, ~taught], by_text[data.text])
 
 
-def fit_model(learner: Learner, data: Dataset, columns: Floats, labels: Labels, is_rule: Mask) -> Model:
-    """A model of the tabular columns and the panel's `columns`, which it takes where its teacher takes labels.
-
-    Half of it is fitted to the target, and half to the scores of a model that has the teacher's `labels`. Those hold
-    less noise than the target, and the two halves err differently.
-    """
-    soft = replace(data, X=np.hstack([data.X, columns]), categorical=data.categorical + tuple(is_rule.tolist()))
-    model = learner.fit(soft, labels[:, :0])
-    if model.forest is None:
-        return model
-    teacher = learner.fit(data, labels)
-    assert teacher.forest is not None
-    scores, matrix = teacher.forest.raw(teacher.encode(data.X, labels)), model.encode(data.X, columns)
-    with threadpool_limits(1):
-        copies = [_copy(replace(soft, task=Regression(), y=each, base=None), matrix, learner.seed) for each in scores.T]
-    return replace(model, predictor=Forest.joined([model.forest, Forest.joined(copies, axis=0)], axis=1).scaled(0.5))
-
-
-def _copy(data: Dataset, matrix: Floats, seed: int) -> Forest:
-    weighed = data.weight > 0
-    return fit_forest(data.take(weighed), matrix[weighed], data.task.start(data), seed)
-
-
 def agreement(features: Sequence[FeatureDefinition], teacher: Labels, student: Labels) -> dict[str, Agreement]:
     """For each student, on the rows that its teacher labelled."""
     found = {}
@@ -92,8 +65,8 @@ def cascade_curve(
 
 def _effects(data: Dataset, labels: Labels, sizes: Sequence[int], seed: int) -> Floats:
     """The number that the teacher's model gives each value, and 0 for one that it never saw."""
-    start = np.tile(data.task.start(data), (len(data), 1)) + (0 if data.base is None else data.base)
-    encoder, _ = fit_encoder(replace(data, X=data.X[:, :0], categorical=()), labels, start, seed)
+
+    encoder, _ = fit_encoder(replace(data, X=data.X[:, :0], categorical=()), labels, starting_scores(data), seed)
     codes = np.arange(max(sizes), dtype=np.int8)[:, None].repeat(len(sizes), axis=1)
     table = np.nan_to_num(encoder.encode(np.empty((len(codes), 0)), codes))
     return np.concatenate([column[:size] for column, size in zip(table.T, sizes, strict=True)])

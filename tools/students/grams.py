@@ -18,6 +18,8 @@ BITS = 20
 KINDS = 3
 """Words and pairs of words, runs of characters, and runs of word shapes. Each has 2**BITS buckets."""
 MEASURES = 12
+MOST_CHARACTERS = 2000
+"""Of a longer text the students read the start and the end, which bounds their latency."""
 
 _SPACE, _LOWER, _UPPER, _DIGIT, _MARK = range(5)
 _RUNS = (2, 3, 4)
@@ -33,6 +35,11 @@ class Grams(NamedTuple):
     """With `rows`, each occurrence of a gram in a text."""
     measures: Floats
     """Texts by `MEASURES`."""
+
+
+def shortened(text: str) -> str:
+    half = MOST_CHARACTERS // 2
+    return text if len(text) <= MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
 
 
 def read_grams(texts: Sequence[str]) -> Grams:

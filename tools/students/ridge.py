@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from ..arrays import Floats
 
 BLOCK_ROWS = 4000
-PENALTY = 1.0
+PENALTY = 1.5
 _FOLDS = 40
 
 

@@ -8,11 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import MISSING, Floats, Ints, Labels
-from .grams import MEASURES
+from .grams import MEASURES, shortened
 from .vocabulary import Vocabulary, chunks
-
-MOST_CHARACTERS = 2000
-"""Of a longer text the students read the start and the end, which bounds their latency."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +73,6 @@ class Students:
     @cached_property
     def _weights(self) -> tuple[NDArray[np.float32], Floats]:
         return self.weights[:-MEASURES] * self.steps[0].astype(np.float32), self.weights[-MEASURES:] * self.steps[1]
-
-
-def shortened(text: str) -> str:
-    half = MOST_CHARACTERS // 2
-    return text if len(text) <= MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
 
 
 def softmax(logits: Floats, sizes: Ints) -> Floats:

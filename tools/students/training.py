@@ -7,17 +7,18 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack, vstack
 
 from ..arrays import Floats, Ints, Labels
-from .grams import MEASURES
+from .grams import MEASURES, shortened
 from .ridge import BLOCK_ROWS, fit_ridge
-from .students import Students, shortened, softmax
+from .students import Students, softmax
 from .vocabulary import Vocabulary, chunks
 
 MOST_TEXTS = 8 * BLOCK_ROWS
-MOST_CHARACTERS = 10_000_000
+MOST_TAUGHT_CHARACTERS = 10_000_000
+"""With `MOST_TEXTS`, this bounds the time and the memory that teaching takes."""
 CALIBRATING_TEXTS = 12_000
 
 MEASURE_SCALE = 0.1
-CALIBRATION_PENALTY = 1.0
+CALIBRATION_PENALTY = 2.0
 OWN_SCALE = 2.0
 _FOLDS = 5
 
@@ -28,7 +29,7 @@ def teach(texts: Sequence[str], labels: Labels, sizes: Ints, effects: Floats) ->
     The texts are distinct and not blank, in random order but for related ones, which lie together.
     """
     read = [shortened(text) for text in texts]
-    count = min(MOST_TEXTS, int(np.searchsorted(np.cumsum([len(text) for text in read]), MOST_CHARACTERS)))
+    count = min(MOST_TEXTS, int(np.searchsorted(np.cumsum([len(text) for text in read]), MOST_TAUGHT_CHARACTERS)))
     vocabulary = Vocabulary.learn(read[:count])
     grams, parts = zip(*map(vocabulary.read, chunks(read[:count])), strict=True)
     measures = np.vstack(parts)
