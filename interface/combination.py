@@ -38,10 +38,18 @@ class Combination(Predictor):
     def model(self) -> Model:
         if self._model is not None:
             return self._model
-        data, labels = _serving_rows(self.result, self.parts)
-        data = data.with_columns(self._numbers(self.result.run.rows.texts_of(data)))
-        with self.result.run.learner() as learner:
-            return learner.fit(data, labels)
+        from ..tools.learning.partial import fit_tabular, fit_within
+
+        run = self.result.run
+        table = _serving_table(self.result)
+        numbers = np.zeros((len(run.rows.texts), sum(view.axes.shape[1] for view in self.views)))
+        numbers[table.text] = self._numbers(run.rows.texts_of(table))
+        table = table.with_columns(numbers[table.text])
+        with run.learner() as learner:
+            if not self.features:
+                return fit_tabular(learner, table)
+            sample, labels = self.result.final.serving_data(run.rows, run.setup.own_holdout)
+            return fit_within(learner, table, sample.with_columns(numbers[sample.text]), labels)
 
     def label(self, texts: Sequence[str]) -> Labels:
         return self.result.label(texts) if self.features else np.empty((len(texts), 0), dtype=np.int8)
@@ -64,8 +72,9 @@ class Combination(Predictor):
 
 def keep(result: Result, views: str | Iterable[str]) -> Combination:
     """Fit a combination on the rows that the search's own model is fitted on, and store it with the result."""
+    result.check_is_current()
     parts, folder = read_parts(views), result.run.folder.result_path
-    texts = result.run.rows.texts_of(_serving_rows(result, ())[0])
+    texts = result.run.rows.texts_of(_serving_table(result))
     combination = Combination(
         result, parts, [fit_view(name, texts, result.run.settings.seed) for name in views_in(parts)]
     )
@@ -79,6 +88,7 @@ def keep(result: Result, views: str | Iterable[str]) -> Combination:
 
 
 def stored_combination(result: Result) -> Combination | None:
+    result.check_is_current()
     folder = result.run.folder.result_path
     if not (folder / _CHOICE).exists():
         return None
@@ -90,13 +100,9 @@ def stored_combination(result: Result) -> Combination | None:
     return Combination(result, parts, [View.load(folder / f"{name}.npz") for name in views_in(parts)], model)
 
 
-def _serving_rows(result: Result, parts: Parts) -> tuple[Dataset, Labels]:
-    """A model without the features needs no labels, and has no reason to leave out the learning rows."""
-    rows, own_holdout = result.run.rows, result.run.setup.own_holdout
-    if "features" in parts:
-        return result.final.serving_data(rows, own_holdout)
-    data = rows.search if own_holdout else rows.data
-    return data, np.empty((len(data), 0), dtype=np.int8)
+def _serving_table(result: Result) -> Dataset:
+    """Every row, labelled or not, but those of the user's own test table."""
+    return result.run.rows.search if result.run.setup.own_holdout else result.run.rows.data
 
 
 def _model_path(folder: Path, parts: Parts) -> Path:

@@ -16,6 +16,7 @@ from ..tools.dataset import Dataset
 from ..tools.errors import InputError
 from ..tools.evaluation import compare_scores
 from ..tools.learning.learner import Learner, training_folds
+from ..tools.learning.partial import fit_within
 from ..tools.tables.names import counted
 from ..tools.views import MINILM_MISSING, ViewFitter, ViewName, forget_texts, has_minilm
 from .comparison import TITLES, Comparison, Contrast, Entry, Part, Parts, name_of, read_parts, views_in
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 def compare(result: Result, views: str | Iterable[str] | None, shown: bool) -> Comparison:
     """Score every combination, and keep the figures with the result."""
+    result.check_is_current()
     wanted = views_in(TITLES if views is None else read_parts(views))
     sample, progress = _Sample.of(result), Progress(shown)
     fitters, notes = _fitters(wanted, sample.texts, progress, optional=views is None)
@@ -51,7 +53,7 @@ def compare(result: Result, views: str | Iterable[str] | None, shown: bool) -> C
         for each in every
     ]
     notes.append(
-        "The features were chosen on these folds, which flatters them. Only the holdout is fair to the other views."
+        "Cross-validation flatters the features, which were chosen by it. Only the holdout is fair to the others."
         if result.features
         else "The search chose no feature, so only the other views are compared."
     )
@@ -156,14 +158,18 @@ class _Split:
 
 
 def _predict(split: _Split, estimator: Any, seed: int, parts: Parts) -> Floats:
-    def seen(rows: Ints) -> tuple[Dataset, Labels]:
+    def seen(rows: Ints, labelled: bool) -> tuple[Dataset, Labels]:
         data = split.data.take(rows)
         for name in views_in(parts):
             data = data.with_columns(split.numbers[name][split.text[rows]])
-        return data, split.labels[rows] if "features" in parts else np.empty((len(rows), 0), dtype=np.int8)
+        return data, split.labels[rows] if labelled else np.empty((len(rows), 0), dtype=np.int8)
 
-    model = Learner(estimator, seed=seed).fit(*seen(split.train_with_features if "features" in parts else split.train))
-    test, labels = seen(split.test)
+    learner, (table, none) = Learner(estimator, seed=seed), seen(split.train, False)
+    if "features" in parts:
+        model = fit_within(learner, table, *seen(split.train_with_features, True))
+    else:
+        model = learner.fit(table, none)
+    test, labels = seen(split.test, "features" in parts)
     return model.raw(test.X, labels, test.base)
 
 

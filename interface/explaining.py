@@ -145,6 +145,13 @@ class Explanation(shap.Explanation):  # type: ignore[misc]
             output_names=output_names(attribution.task) if many else None,
         )
 
+    def __getitem__(self, item: Any) -> Any:
+        part = super().__getitem__(item)
+        # shap's scatter plot stumbles over gaps in an array of objects.
+        if isinstance(part.data, np.ndarray) and not any(isinstance(cell, str) for cell in part.data.flat):
+            part.data = part.data.astype(float)
+        return part
+
     def importances(self) -> pd.DataFrame:
         """Each input's `source` (table or text), mean absolute SHAP value and share of them all, the largest first."""
         return self.attribution.importances()
@@ -162,7 +169,7 @@ def explain(
     explainer = Explainer(predictor.model)
     frame = predictor.read(rows, reading)
     inputs = predictor.inputs(frame, reading=reading)
-    return Explanation(_attribute(predictor, explainer, inputs, frame, predictor.features, views))
+    return Explanation(attribute(predictor, explainer, inputs, frame, predictor.features, views))
 
 
 def explain_sample(
@@ -182,10 +189,10 @@ def explain_sample(
     positions, labels = final.search[drawn], final.search_labels[drawn]
     data, frame = rows.data.take(positions), result.run.folder.columns().iloc[positions]
     inputs = Inputs(result.model.encode(data.X, labels), data.X, labels, data.base, frame.index)
-    return _attribute(result, explainer, inputs, frame, features), positions, inputs.encoded
+    return attribute(result, explainer, inputs, frame, features), positions, inputs.encoded
 
 
-def _attribute(
+def attribute(
     predictor: Predictor,
     explainer: Explainer,
     inputs: Inputs,

@@ -71,6 +71,11 @@ class Result(Predictor):
         """Which rows of `final.search` can judge the features: not those that any were mined from."""
         return ~(self.run.rows.learning[self.final.search] & self.findings.mined)
 
+    def check_is_current(self) -> None:
+        """What is derived from a result is stored with it, and must not land beside a later one."""
+        if self.run.folder.findings() != self.findings:
+            raise InputError(f"The search in {self.run_dir} has gone on since this result was opened. Load it again.")
+
     def report(self, path: str | PathLike[str] | None = None, *, by: str | Sequence[str] = ()) -> Path:
         """Write the HTML report, by default into the run folder. `by` breaks the figures down by these columns."""
         from .report.page import write_report

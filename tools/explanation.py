@@ -84,12 +84,12 @@ class _Estimator:
 
     def __init__(self, fitted: FittedEstimator) -> None:
         self._fitted, self._steps, last = fitted, [], fitted.estimator
+        if isinstance(last, Pipeline):
+            *self._steps, last = (step for _, step in last.steps)
         refusal = InputError(
             f"{type(last).__name__} has no exact SHAP values as it is set up. They exist for the default model, and "
             "for linear models and tree ensembles that take every column as a number, alone or after a scaler."
         )
-        if isinstance(last, Pipeline):
-            *self._steps, last = (step for _, step in last.steps)
         if not all(isinstance(step, _COLUMN_BY_COLUMN) for step in self._steps):
             raise refusal
         sample = self._transformed(fitted.sample)

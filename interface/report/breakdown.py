@@ -28,7 +28,7 @@ class Slice(NamedTuple):
 class Link(NamedTuple):
     feature: str
     strength: float
-    """Cramér's V between the feature and the groups, less what chance alone gives."""
+    """Cramér's V between the feature and the one group that it tells best from the rest, less what chance gives."""
     shares: list[tuple[str, list[float]]]
     """Each value's share of each group."""
 
@@ -67,12 +67,13 @@ def breakdown(result: Result, disclosure: Disclosure, by: str) -> Breakdown:
         np.add.at(cells, (labels, groups.codes[final.search]), counts / counts.mean())
         shares = cells / cells.sum(axis=0).clip(1e-12)
         by_value = [(value, row.tolist()) for value, row in zip([*feature.values, "no label"], shares, strict=True)]
-        links.append(Link(feature.name, _association(cells), [row for row in by_value if any(row[1])]))
+        strength = max(_association(np.column_stack([own, cells.sum(axis=1) - own])) for own in cells.T)
+        links.append(Link(feature.name, strength, [row for row in by_value if any(row[1])]))
     return Breakdown(column, slices, sorted(links, key=lambda link: -link.strength))
 
 
 def _association(cells: Floats) -> float:
-    cells = cells[cells.any(axis=1)][:, cells.any(axis=0)]
+    cells = cells[cells.sum(axis=1) > 1e-9][:, cells.sum(axis=0) > 1e-9]
     if min(cells.shape) < 2:
         return 0.0
     expected = expected_freq(cells)

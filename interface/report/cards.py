@@ -95,7 +95,7 @@ def outcome(data: Dataset, rows: Mask) -> Outcome | None:
     if task.outputs > 1 and task.classes:
         own, usual = (np.bincount(task.strata(data), each, task.outputs) / each.sum() for each in (weight, data.weight))
         leaning = int((own - usual if not rows.all() else own).argmax())
-        return Outcome(own[leaning], f"{own[leaning]:.0%} {task.classes[leaning]}")
+        return Outcome(own[leaning], f"{task.classes[leaning]} ({own[leaning]:.0%})")
     mean = float(np.average(data.y, weights=weight))
     if not isinstance(task, LogOdds):
         return Outcome(mean, amount(mean))
@@ -112,7 +112,7 @@ def outcome_heading(result: Result) -> str:
 def excerpt(text: str, disclosure: Disclosure) -> str:
     """A text masked, then shortened. It is empty where no text may be shown."""
     seen = " ".join(disclosure.view(text).split()) if disclosure.view else ""
-    return seen if len(seen) <= EXAMPLE_CHARS else seen[:EXAMPLE_CHARS].rstrip() + "…"
+    return seen if len(seen) <= EXAMPLE_CHARS else re.sub(r" \S{0,15}$", "", seen[:EXAMPLE_CHARS]) + "…"
 
 
 def _example(result: Result, disclosure: Disclosure, positions: Ints) -> str:

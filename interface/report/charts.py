@@ -39,7 +39,6 @@ _STYLE: dict[Any, Any] = {
     "grid.color": RULE,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
-    "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
 
@@ -100,25 +99,37 @@ def bars(
 
 
 @_chart
-def intervals(names: Sequence[str], holdouts: Sequence[Holdout], ours: Sequence[bool]) -> Figure:
-    """Each gain with its 95% interval, beside the line of no gain."""
-    page, axes = _axes(0.62 + 0.48 * len(names))
-    axes.axvline(0, color=MUTED, linewidth=1)
-    rows = axes.get_yaxis_transform()
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    for row, (name, holdout, featured) in enumerate(zip(names, holdouts, ours, strict=True)):
-        colour = TEXT if featured else TABLE
-        axes.plot(
-            [holdout.low, holdout.high], [row + 0.7] * 2, color=colour, linewidth=7, alpha=0.35, solid_capstyle="butt"
-        )
-        axes.plot(holdout.gain, row + 0.7, "o", color=colour, markersize=7)
-        axes.text(0, row + 0.38, _label(name), transform=rows, bbox=backing)
-        axes.text(
-            1, row + 0.38, figure(holdout.gain, signed=True), transform=rows, ha="right", color=MUTED, bbox=backing
-        )
-    axes.set(ylim=(len(names) + 0.1, 0), yticks=[], xlabel=_label(f"Gain in {holdouts[0].metric}"))
+def gain(holdout: Holdout) -> Figure:
+    """The headline's gain and its interval, beside the line of no gain."""
+    page, axes = _axes(1.55)
+    axes.vlines(0, -1, 0.45, color=MUTED, linewidth=1.2)
+    side, shift = ("left", 5) if holdout.gain >= 0 else ("right", -5)
+    axes.annotate("no gain", (0, -0.55), (shift, 0), textcoords="offset points", color=MUTED, va="center", ha=side)
+    axes.plot([holdout.low, holdout.high], [0, 0], color=TEXT, linewidth=16, alpha=0.3, solid_capstyle="butt")
+    axes.plot(holdout.gain, 0, "o", color=TEXT, markersize=10)
+    axes.text(holdout.gain, 0.55, figure(holdout.gain, signed=True), color=TEXT, weight="bold", ha="center")
+    axes.set(ylim=(-0.9, 1), yticks=[], xlabel=_label(f"Improvement in {holdout.metric}"))
+    axes.margins(x=0.08)
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.grid(axis="x")
+    return page
+
+
+@_chart
+def intervals(names: Sequence[str], holdouts: Sequence[Holdout], ours: Sequence[bool]) -> Figure:
+    """Each gain with its 95% interval, and a tick at no gain."""
+    page, axes = _axes(0.62 + 0.48 * len(names))
+    across = axes.get_yaxis_transform()
+    for row, (name, holdout, featured) in enumerate(zip(names, holdouts, ours, strict=True)):
+        colour, level = TEXT if featured else TABLE, row + 0.7
+        axes.axhline(level, color=RULE, linewidth=1, zorder=0)
+        axes.vlines(0, level - 0.18, level + 0.18, color=INK, linewidth=1.2)
+        axes.barh(level, holdout.high - holdout.low, 0.22, holdout.low, color=colour, alpha=0.35)
+        axes.plot(holdout.gain, level, "o", color=colour, markersize=7)
+        axes.text(0, row + 0.38, _label(name), transform=across)
+        axes.text(1, row + 0.38, figure(holdout.gain, signed=True), transform=across, ha="right", color=MUTED)
+    axes.use_sticky_edges = False
+    axes.set(ylim=(len(names) + 0.1, 0), yticks=[], xlabel=_label(f"Improvement in {holdouts[0].metric}"))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     return page
 
 

@@ -45,11 +45,13 @@ def headline(result: Result, findings: Findings) -> Headline:
             f"{before} ({rival}) to {after}, on {holdout.rows:,} rows that the search never saw."
         )
     else:
+        why = f"earned a place among the {len(findings.tested):,} tested" if findings.tested else "was tested"
         lead = (
-            f"No feature earned a place among the {len(findings.tested):,} tested, so {holdout.metric} stays at "
+            f"No feature {why}, so {holdout.metric} stays at "
             f"{before} ({rival}), on {holdout.rows:,} rows that the search never saw."
         )
-    helped = {"helped": "Yes", "hurt": "No, it hurt", "nothing": "No", "too_few_rows": "Not known"}[holdout.verdict]
+    tone = holdout.verdict if findings.tested else "too_few_rows"
+    helped = {"helped": "Yes", "hurt": "No, it hurt", "nothing": "No", "too_few_rows": "Not known"}[tone]
     answers = [
         Answer("Did the text help?", helped, f"{holdout.metric} {before} → {after}"),
         Answer("By how much?", figure(holdout.gain, signed=True), _size(result)),
@@ -61,7 +63,7 @@ def headline(result: Result, findings: Findings) -> Headline:
         warnings.append("The search stopped at its spending cap. With a larger one it can go on, and may find more.")
     better = "higher" if task.higher_is_better else "lower"
     meaning = METRICS.get(holdout.metric, f"For {holdout.metric}, {better} is better.")
-    return Headline(verdict(findings), holdout.verdict, lead, answers, warnings, meaning)
+    return Headline(verdict(findings), tone, lead, answers, warnings, meaning)
 
 
 def baseline_name(result: Result) -> str:
@@ -74,16 +76,14 @@ def _size(result: Result) -> str:
     holdout, task = result.holdout, result.task
     gap = task.gain(holdout.baseline, task.perfect_score(result.run.rows.data.take(result.final.holdout)))
     if 0 < holdout.gain <= gap:
-        return (
-            f"That closes {holdout.gain / gap:.{0 if holdout.gain / gap > 0.1 else 1}%} of the gap to a perfect score."
-        )
+        return f"This gain closes {holdout.gain / gap:.{0 if holdout.gain / gap > 0.1 else 1}%} of the gap to a perfect score."
     return f"The gain in {holdout.metric}. Above zero is better."
 
 
 def _certainty(findings: Findings) -> Answer:
     holdout, question = findings.holdout, "How sure is that?"
     if not findings.features:
-        if holdout.conclusive:
+        if holdout.conclusive and findings.tested and findings.stop_reason != "budget":
             return Answer(
                 question, "Fairly sure", "There were enough rows for a clear gain among those tested to show."
             )

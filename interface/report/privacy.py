@@ -8,6 +8,7 @@ from ...tools.definitions import FeatureDefinition
 from ...tools.masking import Masker, TextView
 from ..run import Run
 
+_WORD = re.compile(r"[^\W_]+")
 _WITHHELD = "A list of phrases that was mined from the rows' text, and so is left out."
 
 
@@ -46,13 +47,20 @@ class Disclosure:
 
 
 def _masked(definition: FeatureDefinition, mask: Masker) -> FeatureDefinition:
+    """Mined words are in lower case, in which a masker of names would miss them."""
     assert definition.rule and definition.rule.phrases
-    phrases = {mask(phrase): points for phrase, points in definition.rule.phrases.items()}
+    words = set(_WORD.findall(" ".join([definition.name, *definition.values, *definition.rule.phrases])))
+    private = {word for word in words if any(mask(each) != each for each in (word, word.title(), word.upper()))}
+
+    def hidden(text: str) -> str:
+        return _WORD.sub(lambda word: "[masked]" if word[0] in private else word[0], text)
+
+    phrases = {mask(hidden(phrase)): points for phrase, points in definition.rule.phrases.items()}
     return definition.model_copy(
         update={
-            "name": "_".join(map(mask, definition.name.split("_"))),
-            "values": list(map(mask, definition.values)),
-            "description": mask(definition.description),
+            "name": hidden(definition.name),
+            "values": [mask(hidden(value)) for value in definition.values],
+            "description": mask(hidden(definition.description)),
             "rule": definition.rule.model_copy(update={"phrases": phrases}),
         }
     )

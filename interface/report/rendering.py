@@ -3,6 +3,7 @@
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ...tools.tables.names import counted
 from ..printable import printable
@@ -36,6 +37,7 @@ def templates() -> Environment:
         "signed": lambda value: figure(value, signed=True),
         "amount": amount,
         "money": money,
+        "breakable": lambda name: Markup("_<wbr>").join(name.split("_")),
         "counted": counted,
         "effect_format": effect_format,
         "thousands": "{:,}".format,
