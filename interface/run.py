@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from warnings import warn
 
 from ..memory.database import is_kind
@@ -24,13 +24,15 @@ from ..tools.errors import InputError, Waiting
 from ..tools.extraction.llm import LLMExtractor
 from ..tools.extraction.packing import Pack
 from ..tools.extraction.protocol import Extractor
-from ..tools.learning.learner import Learner
 from ..tools.masking import TextView
 from ..tools.settings import Settings
 from ..tools.tasks.kinds import restore_task
 from ..tools.tasks.task import Task
 from .paused import Paused
 from .plugins import Plugins, cast_extractor, require_again
+
+if TYPE_CHECKING:
+    from ..tools.learning.learner import Learner
 
 FIXED = ("seed", "metric", "holdout_share", "folds", "max_rows", "racing", "mask", "max_text_chars", "confidence")
 """Settings that shape a run's rows or labels, and so cannot change once it exists."""
@@ -95,7 +97,10 @@ class Run:
         """Masks and cuts text as the run's models saw it."""
         return TextView(self.settings, require_again("masker", self.setup.cast.masker, self.plugins.masker))
 
-    def learner(self) -> Learner:
+    def learner(self) -> "Learner":
+        # Serving imports this module, and has no need of scikit-learn.
+        from ..tools.learning.learner import Learner
+
         estimator, settings = (
             require_again("estimator", self.setup.cast.estimator, self.plugins.estimator),
             self.settings,
