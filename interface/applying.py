@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,7 @@ import pandas as pd
 from ..memory.draft import Draft, Scores, drafting
 from ..tools.arrays import MISSING
 from ..tools.drift import Drift, Tally
-from ..tools.errors import BudgetReached, InputError, Waiting
+from ..tools.errors import BudgetReached, FeatloomError, InputError, Waiting
 from ..tools.learning.workers import Workers
 from ..tools.llm.cost import Cost
 from ..tools.masking import Masker
@@ -101,7 +102,6 @@ def apply(
     with drafting(out, overwrite) as draft:
         appliance = appliance_of(source, text, plugins, settings, reading, out.parent / ".featloom", draft.path)
         job = _Job(appliance, table, draft)
-        # A file that cannot be read, or lacks a column, is refused before anything is kept or paid.
         job.check()
         try:
             with shown.ticking() as tick:
@@ -113,6 +113,9 @@ def apply(
             more = " with a larger cap" if isinstance(error, BudgetReached) else ""
             stop.add_note(f"Nothing is lost, and {out} is not written yet. To go on, repeat this{more}.")
             raise stop from None
+        except FeatloomError:
+            shown.say(*spending(job.cost()))
+            raise
     shown.say(*(f"Warning: {line}" for line in applied.warnings))
     return applied
 
@@ -136,14 +139,21 @@ class _Job:
     losses: list[str] = field(default_factory=list)
 
     def check(self) -> None:
-        first = next(self._frames())
-        self.appliance.scorer.check(first)
-        with self.table.open("rb") as file:
-            self._content = hashlib.file_digest(file, "sha256").hexdigest()
-        appliance, self._supply = self.appliance, None
-        if appliance.run is not None:
-            scope = f"apply {digest(self.draft.name, self._content)}"
-            self._supply = Supply(appliance.run, appliance.features, scope, appliance.pack)
+        """Refuse a file that cannot be read, or lacks a column, before anything is kept or paid."""
+        self.appliance.scorer.check(next(self._frames()))
+
+    @cached_property
+    def _content(self) -> str:
+        return _hash_file(self.table)
+
+    @cached_property
+    def _supply(self) -> Supply | None:
+        appliance = self.appliance
+        if appliance.run is None:
+            return None
+        return Supply(
+            appliance.run, appliance.features, f"apply {digest(self.draft.name, self._content)}", appliance.pack
+        )
 
     def buy(self, shown: Progress, tick: Callable[[str], None]) -> None:
         """Read the whole file before paying: that gives an estimate, and finds any fault in a late row."""
@@ -180,6 +190,8 @@ class _Job:
                     tally.witness(texts)
                 rows += len(frame)
                 tick(f"Writing: {rows:,} rows")
+        if _hash_file(self.table) != self._content:
+            raise InputError(f"{self.table} changed while it was being read. Apply again once it is complete.")
         renamed = {ours: name for ours, name in zip(added.columns, names, strict=True) if name != ours}
         drift = tally.drifted(self.appliance.shares)
         return Applied(out, rows, names, self.cost(), drift, failed, self.losses, renamed)
@@ -211,3 +223,8 @@ def _waves(frames: Iterable[pd.DataFrame], size: int) -> Iterator[list[pd.DataFr
     stream = iter(frames)
     while wave := list(islice(stream, size)):
         yield wave
+
+
+def _hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

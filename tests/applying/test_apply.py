@@ -156,6 +156,15 @@ def test_after_ctrl_c_the_same_call_does_only_the_rest(mined, scored, monkeypatc
     assert Path("out.csv").read_bytes() == Path("unbroken.csv").read_bytes()
 
 
+def test_a_file_that_grows_meanwhile_is_not_passed_off_as_done(mined, monkeypatch):
+    saved(reviews(50))
+    score = Scorer.score
+    monkeypatch.setattr(Scorer, "score", lambda self, chunk: (saved(reviews(60)), score(self, chunk))[1])
+    with pytest.raises(InputError, match="changed while"):
+        apply(mined)
+    assert not Path("out.csv").exists()
+
+
 KILLED = """
 import os, sys
 import featloom

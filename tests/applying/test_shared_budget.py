@@ -1,4 +1,3 @@
-import os
 import pickle
 import shutil
 import subprocess
@@ -18,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from featloom import BudgetReached, Paused, SemanticFeatures
 from support.model import FakeModel, features_of, is_extraction, rows_of
-from support.reviews import DETAIL, TONE, ScriptedArchitect, label_of, reviews
+from support.reviews import DETAIL, TONE, label_of, reviews
 from support.server import LoopbackServer
 
 KEY = "sk-a-key-that-must-stay-here"
@@ -26,9 +25,13 @@ TABLE = reviews(450)
 X, y = TABLE.drop(columns="helpful"), TABLE["helpful"]
 
 
+class Architect:
+    def propose(self, brief):
+        return [TONE, DETAIL]
+
+
 def paying(settings, extractor="labeller", **arguments):
-    architect = ScriptedArchitect([TONE, DETAIL])
-    return SemanticFeatures("review", architect=architect, extractor=extractor, settings=settings, **arguments)
+    return SemanticFeatures("review", architect=Architect(), extractor=extractor, settings=settings, **arguments)
 
 
 def piped(features):
@@ -57,22 +60,22 @@ def test_folds_in_other_processes_share_the_cache_the_ledger_and_the_key(server,
 
 
 def test_one_cap_holds_for_all_clones_and_a_fit_that_it_cuts_short_says_so(server, priced, capsys):
-    features = paying(priced.changed(budget_usd=0.12))
+    features = paying(priced.changed(budget_usd=0.22))
     with pytest.warns(UserWarning, match="cut short"):
         for seed in range(4):
             table = reviews(450, seed)
             clone(features).fit(table.drop(columns="helpful"), table["helpful"])
-    assert 0.06 < features.total_cost().usd <= 0.12
+    assert 0.08 < features.total_cost().usd <= 0.22
     assert features.total_cost().requests == len(server.requests)
-    assert "of their one cap of $0.12" in capsys.readouterr().err
+    assert "of their one cap of $0.22" in capsys.readouterr().err
 
 
 def test_transform_counts_against_the_cap_until_the_estimator_is_deployed(server, priced):
-    features = paying(priced.changed(budget_usd=0.12), progress=False).fit(X, y)
-    new = reviews(700, seed=5)
+    features = paying(priced.changed(budget_usd=0.22), progress=False).fit(X, y)
+    new = reviews(1300, seed=5)
     with pytest.raises(BudgetReached, match="one cap"):
         features.transform(new)
-    assert features.total_cost().usd <= 0.12
+    assert features.total_cost().usd <= 0.22
     assert pickle.loads(pickle.dumps(features)).transform(new).notna().all().all()
 
 
@@ -113,7 +116,8 @@ def test_a_pickle_holds_no_key_and_serves_in_a_fresh_process_without_its_folder(
     model = ChatOpenAI(model="labeller", base_url=server.url, api_key=KEY, default_headers={"X-Token": KEY})
     features = paying(priced, model)
     assert KEY.encode() not in pickle.dumps(features)
-    features.fit(X, y)
+    # The fresh process cannot import this file's classes.
+    features.fit(X, y).set_params(architect=None)
     assert TONE in features.features_
     Path("features.pickle").write_bytes(pickled := pickle.dumps(features))
     assert KEY.encode() not in pickled
@@ -122,7 +126,6 @@ def test_a_pickle_holds_no_key_and_serves_in_a_fresh_process_without_its_folder(
     expected = features.transform(new)
     shutil.rmtree("runs")
     monkeypatch.setenv("FEATLOOM_EXTRACTOR_API_KEY", KEY)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
     subprocess.run([sys.executable, "-c", SERVE], check=True)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), pd.DataFrame(expected))
 
