@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from featloom import BudgetReached, Paused, SemanticFeatures
 from support.model import FakeModel, features_of, is_extraction, rows_of
-from support.reviews import DETAIL, TONE, label_of, reviews
+from support.reviews import DETAIL, TONE, ScriptedArchitect, label_of, reviews
 from support.server import LoopbackServer
 
 KEY = "sk-a-key-that-must-stay-here"
@@ -49,6 +49,8 @@ def bought(server):
 def test_folds_in_other_processes_share_the_cache_the_ledger_and_the_key(server, priced):
     server.key = KEY
     features = paying(priced, ChatOpenAI(model="labeller", base_url=server.url, api_key=KEY), progress=False)
+    # The workers cannot import this file's classes.
+    features.set_params(architect=ScriptedArchitect([TONE, DETAIL]))
     try:
         scores = cross_val_score(piped(features), X, y, cv=3, n_jobs=2, scoring="roc_auc", error_score="raise")
     finally:
