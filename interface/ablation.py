@@ -44,9 +44,9 @@ class Ablation:
 
     @property
     def notes(self) -> list[str]:
-        notes = ["Later arms reuse the labels of earlier ones, so the amounts spent do not compare the arms."]
-        if not any(result.cost.requests for result in self.arms.values()):
-            notes = []
+        notes = []
+        if any(result.cost.requests for result in self.arms.values()):
+            notes.append("Later arms reuse the labels of earlier ones, so the amounts spent do not compare the arms.")
         if all(agent.kind == "miner" for agent in self.arms["off"].run.setup.cast.architects):
             notes.append("The Miner reads no feedback, so these arms say nothing about its worth. Name an Architect.")
         if capped := [ARMS[arm] for arm, result in self.arms.items() if result.stop_reason == "budget"]:
@@ -98,10 +98,10 @@ def ablate(
     if home.is_file() or (home.is_dir() and {entry.name for entry in home.iterdir()} - {*ARMS, "labels"}):
         raise InputError(f"{home} holds other files. An ablation needs a new or empty folder.")
     each = _arm_settings(check_settings(settings), RunFolder(home / "off"))
+    shared: dict[str, Any] = {"cache": cache or home / "labels", "progress": progress} | arguments
     arms = {}
     for arm, words in ARMS.items():
         Progress(progress).say(f"Searching with {words}.")
-        shared = {"cache": cache or home / "labels", "progress": progress} | arguments
         try:
             arms[arm] = discover(table, text, target, run_dir=home / arm, settings=each.changed(feedback=arm), **shared)
         except (Exception, KeyboardInterrupt) as error:

@@ -74,6 +74,7 @@ class ViewFitter:
 
     def __init__(self, name: ViewName, texts: Sequence[str]) -> None:
         self.name = name
+        self._vectors: Any
         self._vectors, self._terms = (embed(texts), []) if name == "minilm" else _counts(texts, None)
 
     def fit(self, training: Ints, seed: int) -> tuple[View, Floats]:

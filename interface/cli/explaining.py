@@ -24,6 +24,7 @@ from .options import (
 if TYPE_CHECKING:
     from ...tools.tables.options import ReadOptions
     from ..explaining import Attribution
+    from ..predictor import Predictor
     from ..result import Result
 
 run_argument = click.argument("run_dir", metavar="DIR", type=PATH)
@@ -43,7 +44,7 @@ def explain(
 ) -> None:
     """Rank the columns and features by SHAP, or put single predictions into words.
 
-    Without FILE it ranks them on a sample of the run's own rows, which costs nothing.
+    DIR is a run folder or a bundle. Without FILE it ranks them on a sample of the run's rows, at no cost.
     """
     if rows and table is None:
         raise InputError("--row counts the rows of a file. Name the file after the run folder.")
@@ -75,11 +76,9 @@ def explain(
 @set_option
 def report(run_dir: Path, out: Path | None, by: tuple[str, ...], overwrite: bool, **options: Any) -> None:
     """Write the report: one HTML file that opens without a network."""
-    from ..result import load
-
     if out is not None:
         check_output(out, overwrite)
-    click.echo(load(run_dir, **arguments(options)).report(out, by=by))
+    click.echo(_result(run_dir, options).report(out, by=by))
 
 
 @click.command()
@@ -97,10 +96,9 @@ def compare(run_dir: Path, views: str | None, keep: str | None, as_json: bool, q
     No text leaves this machine and nothing is spent. With --keep, an earlier comparison is printed and not run again.
     """
     from ..comparison import Comparison, name_of, read_parts
-    from ..result import load
 
     parts = None if keep is None else read_parts(keep)
-    result = load(run_dir, **arguments(options))
+    result = _result(run_dir, options)
     earlier = Comparison.stored(result.run.folder) if keep is not None and views is None else None
     comparison = earlier or result.compare(views, progress=not quiet)
     kept = None if parts is None else name_of(result.keep(parts).parts)
@@ -128,17 +126,30 @@ def ablate(out: Path, as_json: bool, quiet: bool, **options: Any) -> None:
     print_json(found.to_json()) if as_json else click.echo(f"\n{found!r}")
 
 
-def _attribution(result: Result, table: Path | None, rows: tuple[int, ...], reading: ReadOptions | None) -> Attribution:
+def _result(run_dir: Path, options: dict[str, Any]) -> Result:
+    from ..result import Result, load
+
+    if not isinstance(found := load(run_dir, **arguments(options)), Result):
+        raise InputError(f"{run_dir} is a bundle, which holds no rows. Name the run folder that it came from.")
+    return found
+
+
+def _attribution(
+    predictor: Predictor, table: Path | None, rows: tuple[int, ...], reading: ReadOptions | None
+) -> Attribution:
     from ...tools.explanation import Explainer
     from ..explaining import explain_sample
+    from ..result import Result
 
     if table is None:
-        return explain_sample(result, Explainer(result.model), result.features, effort=10)[0]
-    frame = result.read(table, reading)
+        if not isinstance(predictor, Result):
+            raise InputError("A bundle holds no rows to explain. Name a file after it.")
+        return explain_sample(predictor, Explainer(predictor.model), predictor.features, effort=10)[0]
+    frame = predictor.read(table, reading)
     if max(rows, default=0) > len(frame):
         raise InputError(f"{table} has no row {max(rows):,}: its last is {len(frame):,}.")
     # Only the rows that are asked for are labelled.
-    return result.explain(frame.iloc[[row - 1 for row in rows]] if rows else frame, reading=reading).attribution
+    return predictor.explain(frame.iloc[[row - 1 for row in rows]] if rows else frame, reading=reading).attribution
 
 
 COMMANDS = (explain, report, compare, ablate)

@@ -76,7 +76,8 @@ def _size(result: Result) -> str:
     holdout, task = result.holdout, result.task
     gap = task.gain(holdout.baseline, task.perfect_score(result.run.rows.data.take(result.final.holdout)))
     if 0 < holdout.gain <= gap:
-        return f"This gain closes {holdout.gain / gap:.{0 if holdout.gain / gap > 0.1 else 1}%} of the gap to a perfect score."
+        closed = holdout.gain / gap
+        return f"This gain closes {closed:.{0 if closed > 0.1 else 1}%} of the gap to a perfect score."
     return f"The gain in {holdout.metric}. Above zero is better."
 
 

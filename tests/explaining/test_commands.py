@@ -45,6 +45,13 @@ def test_explain_puts_the_rows_that_are_asked_for_into_words(command):
     assert [trail["total"] for trail in trails] == pytest.approx(featloom.load("run").raw("rows.csv")[[499, 0], 0])
 
 
+def test_a_bundle_explains_a_file_and_has_no_report(command):
+    featloom.load("run").distill().export("model.featloom")
+    assert "Chance that helpful is 1" in command("explain model.featloom rows.csv --row 1")
+    assert "Name a file" in command("explain model.featloom", 1)
+    assert "is a bundle" in command("report model.featloom", 1)
+
+
 def test_report_writes_over_nothing_unasked(command, home):
     assert command("report run --by category --out page.html") == "page.html\n"
     assert "By category" in (home / "page.html").read_text("utf-8")
