@@ -72,7 +72,6 @@ class Combination(Predictor):
 
 def keep(result: Result, views: str | Iterable[str]) -> Combination:
     """Fit a combination on the rows that the search's own model is fitted on, and store it with the result."""
-    result.check_is_current()
     parts, folder = read_parts(views), result.run.folder.result_path
     texts = result.run.rows.texts_of(_serving_table(result))
     combination = Combination(
@@ -88,7 +87,6 @@ def keep(result: Result, views: str | Iterable[str]) -> Combination:
 
 
 def stored_combination(result: Result) -> Combination | None:
-    result.check_is_current()
     folder = result.run.folder.result_path
     if not (folder / _CHOICE).exists():
         return None

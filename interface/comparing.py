@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def compare(result: Result, views: str | Iterable[str] | None, shown: bool) -> Comparison:
     """Score every combination, and keep the figures with the result."""
-    result.check_is_current()
+    folder, compared = result.run.folder, result.run.folder.result_path.name
     wanted = views_in(TITLES if views is None else read_parts(views))
     sample, progress = _Sample.of(result), Progress(shown)
     fitters, notes = _fitters(wanted, sample.texts, progress, optional=views is None)
@@ -58,8 +58,7 @@ def compare(result: Result, views: str | Iterable[str] | None, shown: bool) -> C
         else "The search chose no feature, so only the other views are compared."
     )
     comparison = Comparison(metric=test.task.metric, entries=entries, notes=notes)
-    folder = result.run.folder
-    folder.note_look(f"comparison of {name_of(tuple(parts))} in {folder.result_path.name}")
+    folder.note_look(f"comparison of {name_of(tuple(parts))} in {compared}")
     with suppress(PermissionError):
         comparison.save(folder)
         refresh_report(result, progress)

@@ -30,6 +30,7 @@ class Result(Predictor):
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        run.folder.pin_result()
         # All three are read now, since a search that is given more iterations replaces them.
         self.findings, self.final = run.folder.findings(), run.folder.final_rows()
         self._model = run.folder.model() if run.setup.cast.estimator is None else None
@@ -70,11 +71,6 @@ class Result(Predictor):
     def scoring_rows(self) -> Mask:
         """Which rows of `final.search` can judge the features: not those that any were mined from."""
         return ~(self.run.rows.learning[self.final.search] & self.findings.mined)
-
-    def check_is_current(self) -> None:
-        """What is derived from a result is stored with it, and must not land beside a later one."""
-        if self.run.folder.findings() != self.findings:
-            raise InputError(f"The search in {self.run_dir} has gone on since this result was opened. Load it again.")
 
     def report(self, path: str | PathLike[str] | None = None, *, by: str | Sequence[str] = ()) -> Path:
         """Write the HTML report, by default into the run folder. `by` breaks the figures down by these columns."""

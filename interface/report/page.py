@@ -24,7 +24,6 @@ from .rendering import render
 
 
 def write_report(result: Result, path: str | PathLike[str] | None, by: str | Sequence[str]) -> Path:
-    result.check_is_current()
     target = result.run.folder.report if path is None else Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so its name must end in .html, and {target} does not.")

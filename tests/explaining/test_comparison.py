@@ -154,7 +154,7 @@ def test_a_result_that_the_search_has_outgrown_stores_nothing_beside_the_new_one
     old.keep("tfidf")
     new = search(reviews(300), run_dir=tmp_path, settings=quick(iterations=2))
     for outdated in (old.compare, old.report, lambda: old.keep("features")):
-        with pytest.raises(InputError, match="has gone on since"):
+        with pytest.raises(InputError, match="gone on"):
             outdated()
     assert new.kept is None
 
