@@ -17,7 +17,6 @@ FEWEST_TEXTS = 3
 MOST_GRAMS = 48_000
 
 _KIND_SHARES = np.array([0.5, 0.4, 0.1])
-_RARITY_POWER = 1.5
 _CHARACTERS_A_CHUNK = 50_000
 
 
@@ -44,7 +43,7 @@ class Vocabulary:
             measures.append(grams.measures)
         common = np.flatnonzero(counts >= FEWEST_TEXTS)
         kept = np.sort(common[np.argsort(-counts[common], kind="stable")[:MOST_GRAMS]])
-        rarity, measured = (1 + np.log(len(texts) / counts[kept])) ** _RARITY_POWER, np.vstack(measures)
+        rarity, measured = 1 + np.log(len(texts) / counts[kept]), np.vstack(measures)
         spread = np.maximum(measured.std(axis=0), 0.01)
         return cls(kept.astype(np.int32), rarity.astype(np.float32), measured.mean(axis=0), spread)
 
