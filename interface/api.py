@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import wraps
@@ -15,7 +15,7 @@ from ..agents.protocols import Critic
 from ..graph.context import estimate_search
 from ..graph.estimate import Estimate
 from ..memory.folder import RunFolder
-from ..memory.records import Setup
+from ..memory.records import Cast, Setup
 from ..memory.temporary import TemporaryFolder
 from ..tools.definitions import FeatureDefinition, read_definitions
 from ..tools.errors import InputError
@@ -212,12 +212,25 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
 
 @contextmanager
 def _opened(run: Run, players: Players | None, progress: Progress) -> Iterator[Search]:
-    players = players or cast_players(run.plugins, run.setup.cast, run.settings)
+    players = players or cast_players(run.plugins, _corrected(run), run.settings)
     run.setup = run.setup.model_copy(update={"cast": players.cast})
     with open_search(run, players, progress) as search:
         run.setup = run.setup.model_copy(update={"databases": run.folder.databases()})
         run.folder.save_setup(run.stored_setup)
         yield search
+
+
+def _corrected(run: Run) -> Cast:
+    """The run's cast. The extractor's name can be put right until a label has been bought or queued under it."""
+    cast, name = run.setup.cast, run.plugins.extractor
+    if cast.extractor is None or cast.extractor.kind != "model" or not isinstance(name, str):
+        return cast
+    if run.setup.cache is not None or run.settings.transport != "live" or run.folder.finished:
+        return cast
+    with closing(run.open_cache()) as cache:
+        if cache.bought(run.setup.run_id):
+            return cast
+    return cast.model_copy(update={"extractor": cast.extractor.model_copy(update={"name": name})})
 
 
 def _complete(run: Run, players: Players | None, progress: Progress, review: object = None) -> Result:

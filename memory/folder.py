@@ -73,6 +73,7 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints.sqlite"
         self.review = self.path / "review.json"
         self.report = self.path / "report.html"
+        self._pinned: int | None = None
 
     @property
     def temporary(self) -> bool:
@@ -185,15 +186,22 @@ class RunFolder:
             write_whole(draft / "model.npz", model.save)
         self.report.unlink(missing_ok=True)
         draft.rename(self.path / f"result-{max(earlier, default=0) + 1}")
+        self._pinned = None
         for number in earlier:
             shutil.rmtree(self.path / f"result-{number}")
 
     @property
     def result_path(self) -> Path:
         """The folder of the present result. What is derived from that result belongs here, and goes with it."""
-        if not self.finished:
+        if not (numbers := self._results()):
             raise InputError(f"The search in {self.path} has not finished. Resume it first.")
-        return self.path / f"result-{max(self._results())}"
+        if self._pinned not in (None, max(numbers)):
+            raise InputError(f"The search in {self.path} has gone on, and replaced this result. Load it again.")
+        return self.path / f"result-{max(numbers)}"
+
+    def pin_result(self) -> None:
+        """Keep to the present result, so that nothing read from it or made for it is mixed with a later one's."""
+        self._pinned = max(self._results(), default=None)
 
     def findings(self) -> Findings:
         with self._reading(f"{self.result_path.name}/result.json") as path:

@@ -5,7 +5,9 @@ import sys
 import pytest
 
 import featloom
-from support.reviews import TONE, quick, reviews
+from support.model import FakeModel
+from support.reviews import TONE, label_of, quick, reviews
+from support.server import LoopbackServer
 
 ROLES = ["--text", "review", "--target", "helpful"]
 QUICK = ["--iterations", 1, "--set", "folds=2", "--set", "n_jobs=1", "--set", "report=false"]
@@ -126,6 +128,15 @@ def test_a_review_pauses_with_status_3_and_resume_takes_the_edited_file(run, cli
     path.write_text(json.dumps(stored | {"definitions": [stored["definitions"][0] | {"name": "my_words"}]}))
     assert "1 final feature" in cli("resume", "run", status=3).err
     assert "my_words" in cli("resume", "run").out
+
+
+def test_a_misspelt_extractor_is_put_right_in_the_same_folder_but_not_swapped_later(run, cli, tmp_path):
+    (tmp_path / "mine.json").write_text(json.dumps([TONE.to_json()]))
+    with LoopbackServer(FakeModel(label=label_of), models=["gpt-6-luna", "gpt-5.4"]) as server:
+        more = ["--start-from", "mine.json", "--extractor-url", server.url, "--set", "check_packing=false"]
+        assert "gpt-6-lnua" in run(*more, "--extractor", "gpt-6-lnua", status=1).err
+        assert "labels from gpt-6-luna" in run(*more, "--extractor", "gpt-6-luna").out
+        assert "cannot be mixed" in run(*more, "--extractor", "gpt-5.4", "--iterations", 2, status=1).err
 
 
 def test_one_more_ban_keeps_the_earlier_ones(run, cli, mined):

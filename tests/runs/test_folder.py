@@ -197,6 +197,15 @@ def test_other_line_endings_are_no_damage(copied, unbroken):
     assert repr(featloom.load(copied)) == repr(unbroken)
 
 
+def test_a_replaced_result_still_predicts_but_adds_nothing_to_its_successor(copied, unbroken):
+    old = featloom.load(copied)
+    go_on(copied, settings=THREE)
+    np.testing.assert_array_equal(old.raw(reviews()), unbroken.raw(reviews()))
+    with pytest.raises(InputError, match="Load it again"):
+        old.report()
+    assert not (copied / "report.html").exists()
+
+
 def test_a_deleted_result_is_made_again_for_free(copied, unbroken):
     shutil.rmtree(copied / "result-1")
     architect, extractor = ScriptedArchitect(), CountingExtractor()

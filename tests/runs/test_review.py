@@ -2,6 +2,7 @@ import json
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph
 from langgraph.types import Command
 
 import featloom
@@ -167,6 +168,16 @@ def test_the_graph_takes_its_answers_as_commands():
         assert final == {"review": "final", "definitions": [TONE.to_json(), DETAIL.to_json()]}
         assert graph.invoke(Command(resume=True), thread, context=context)["stop_reason"] == "iteration_limit"
     assert context.result().features == [TONE, DETAIL]
+
+
+def test_a_review_passes_through_a_users_graph():
+    outer = StateGraph(featloom.State, context_schema=featloom.Search)
+    outer.add_node("search", featloom.build_graph()).set_entry_point("search")
+    graph, thread = outer.compile(InMemorySaver()), {"configurable": {"thread_id": "mine"}}
+    with featloom.prepare(**problem(settings=quick(iterations=1, review=True))) as context:
+        for answer in ({}, Command(resume={"definitions": [DETAIL.to_json()]}), Command(resume=True)):
+            state = graph.invoke(answer, thread, context=context)
+    assert state["hall_of_fame"] == [DETAIL.to_json()]
 
 
 def test_a_search_that_may_pause_is_kept_even_without_a_named_folder(tmp_path):

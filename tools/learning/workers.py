@@ -1,7 +1,10 @@
 """Running independent pieces of work through joblib: here, in local processes, or on a Dask cluster."""
 
+import signal
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -16,6 +19,20 @@ Result = TypeVar("Result")
 
 START_UP_SECONDS = 2.0
 """About what it costs to start local processes. Work stays in this one until it has taken as long."""
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes started in the block ignore Ctrl-C, so they print no tracebacks. joblib ends them when we get it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class Workers:
@@ -61,7 +78,10 @@ class Workers:
             self._seconds += perf_counter() - started
         if waiting:
             with parallel_config(backend="loky", inner_max_num_threads=1):
-                results += Parallel(self.n_jobs)(delayed(function)(*shared, item) for item in waiting)
+                with _deaf_to_ctrl_c():
+                    calls = (delayed(function)(*shared, item) for item in waiting)
+                    coming = Parallel(self.n_jobs, return_as="generator")(calls)
+                results += coming
         return results
 
     def _joined(self, address: str) -> "Cluster":
