@@ -82,9 +82,8 @@ def benchmark(data_dir, name, splits, features, with_views):
             servers.items(), gains.mean(axis=0), kept, errors, strict=True
         )
     ]
-    print(
-        f"\n{name}: {splits} splits, at most {features} features, {np.mean([*map(len, replay.texts)]):.0f} characters a text"
-    )
+    length = np.mean([len(text) for text in replay.texts])
+    print(f"\n{name}: {splits} splits, at most {features} features, {length:.0f} characters a text")
     print(tabulate(table, ["", "AUC gain", "Kept ± s.e.", "ms for one row", "Rows a second"], disable_numparse=True))
     steps = zip(distilled.figures.cascade, np.mean(curves, axis=0) / gains[:, 0].mean(), strict=True)
     print("Cascade, sent -> kept:", ", ".join(f"{step.share:.0%} -> {share:.0%}" for step, share in steps))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,7 +32,7 @@ class Cascade:
     """
 
     def __init__(self, students: Distilled, teacher: Predictor, share: float) -> None:
-        if not isinstance(share, Real) or not 0 <= float(share) <= 1:
+        if not isinstance(share, int | float | np.floating) or not 0 <= share <= 1:
             raise InputError(f"The share of rows to send is a number from 0 to 1, not {share!r}.")
         if not isinstance(teacher, Predictor) or (teacher.features, teacher.schema.names) != (
             students.features,
