@@ -244,26 +244,31 @@ class Planner:
         """Shrink the rungs until the search fits, unless they get too small to judge so many candidates."""
         candidates = replace(self.whole, settings=settings).candidates
         enough = TEXTS_A_ROOT * sqrt(candidates) if settings.proposals > FEWEST_PROPOSALS else 0
-        top = self.whole.plan.rungs[-1].rows
+        size = 1.0
         while True:
-            plan = self._plan_within(settings, top, candidates)
+            plan = self._plan_within(settings, size, candidates)
+            top = plan.rungs[-1].rows
+            if top < min(enough, self.whole.plan.rungs[-1].rows):
+                return None
             budget = self._sampled(replace(self.whole, settings=settings, plan=plan, cut=True))
             if budget.share >= SLACK:
                 return budget
-            top = int(top * np.clip(budget.share, 0.5, 0.9))
-            if top < max(enough, LOWEST_TOP) or not (settings.racing and self._payees.extractor):
+            if top <= LOWEST_TOP or not (settings.racing and self._payees.extractor):
                 return None
+            size *= float(np.clip(budget.share, 0.5, 0.9))
 
-    def _plan_within(self, settings: Settings, top: int, candidates: int) -> Plan:
-        """A plan whose top rung has about so many texts."""
-        whole = plan_race(self._scoring, settings)
+    def _plan_within(self, settings: Settings, size: float, candidates: int) -> Plan:
+        """A plan that buys about this share of the labels that it would without a cap."""
         if not settings.racing or not self._payees.extracts:
             return self.whole.plan.model_copy(update={"proposals": settings.proposals})
+        whole = plan_race(self._scoring, settings)
         if candidates <= 2 * settings.max_features:
             # So few would all reach the play-off.
-            return whole.model_copy(update={"rungs": [Rung(rows=top, keep=settings.proposals)], "playoff": None})
+            top = self.whole.plan.rungs[-1].rows
+            rung = Rung(rows=min(top, max(int(size * top), LOWEST_TOP)), keep=settings.proposals)
+            return whole.model_copy(update={"rungs": [rung], "playoff": None})
         labels = count_labels(settings.iterations * whole.purchases(settings.proposals) + whole.closing(0, 0))
-        plan = plan_race(self._scoring, settings, labels * top // whole.rungs[-1].rows)
+        plan = plan_race(self._scoring, settings, int(size * labels))
         if plan.playoff is None:
             return plan
         rows = min(plan.playoff.rows, int(PLAYOFF_A_TOP * plan.rungs[-1].rows))

@@ -3,7 +3,7 @@ import pytest
 
 import featloom
 from support.model import is_extraction
-from support.paying import ARCHITECT, EXTRACTOR, Servers, command, found, planted
+from support.paying import ARCHITECT, EXTRACTOR, Servers, bill, command, found, planted
 from support.planted import World
 from support.reviews import TONE, reviews
 
@@ -56,6 +56,15 @@ def test_a_larger_cap_lifts_what_a_small_one_cut_down(servers, tmp_path):
     assert large.history[1]["proposed"] == 20
     assert large.holdout.gain > small.holdout.gain
     assert large.cost.usd == pytest.approx(servers.usd)
+
+
+def test_a_cap_makes_a_search_race_that_would_not_otherwise(servers, tmp_path):
+    settings = {"budget_usd": 0.08, "iterations": 2, "proposals": 20, "free": [ARCHITECT]}
+    result = servers.search(tmp_path, reviews(3000), settings)
+    assert bill(servers.extractor.totals, EXTRACTOR) <= 0.08
+    assert any(entry["dropped"] for entry in result.findings.tested)
+    assert [each.name for each in result.features] == ["tone", "detail"]
+    assert result.stop_reason == "iteration_limit"
 
 
 def test_an_architect_that_cannot_finish_its_reply_within_the_cap_is_a_budget_stop(servers, tmp_path):
