@@ -112,7 +112,7 @@ def _character(point: int) -> tuple[int, int]:
 def _span_hashes(letters: Hashes, starts: Ints, ends: Ints) -> Hashes:
     """A polynomial hash of each span, from running sums that wrap around. No span starts at 0."""
     sums = (letters * np.full(len(letters), _ODD).cumprod()).cumsum()
-    return (sums[ends - 1] - sums[starts - 1]) * np.full(len(letters), _INVERSE).cumprod()[starts - 1]
+    return np.asarray((sums[ends - 1] - sums[starts - 1]) * np.full(len(letters), _INVERSE).cumprod()[starts - 1])
 
 
 def _runs(items: Hashes, rows: Ints, lengths: Sequence[int]) -> list[tuple[Ints, Hashes]]:

@@ -26,7 +26,7 @@ class Panel:
         self._rules = RuleSet([feature.rule for feature in features if feature.rule is not None])
 
     def answer(self, texts: Sequence[str]) -> Answers:
-        return self.combine(self._rules.apply(texts), self.students and self.students.chances(texts))
+        return self.combine(self._rules.apply(texts), self.students.chances(texts) if self.students else None)
 
     def combine(self, ruled: Labels, chances: Floats | None) -> Answers:
         """The rules' labels and the students' chances, in the order of the features."""

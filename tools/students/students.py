@@ -54,7 +54,7 @@ class Students:
 
     def doubt(self, chances: Floats) -> Floats:
         """The variance of each text's summed effects: how much the extractor's labels could move its score."""
-        return np.nan_to_num(chances @ self.effects**2 - (self.expected(chances) ** 2).sum(axis=1))
+        return np.asarray(np.nan_to_num(chances @ self.effects**2 - (self.expected(chances) ** 2).sum(axis=1)))
 
     def is_sound(self, sizes: Sequence[int]) -> bool:
         """Whether arrays that came from a file are students of features with these numbers of values."""
@@ -64,9 +64,11 @@ class Students:
         return (
             self.vocabulary.is_sound()
             and (self.sizes.dtype.kind, self.sizes.tolist()) == ("i", list(sizes))
-            and (self.weights.dtype, self.weights.shape) == (np.int8, (len(self.vocabulary.buckets) + MEASURES, values))
+            and (self.weights.dtype, self.weights.shape)
+            == (np.dtype(np.int8), (len(self.vocabulary.buckets) + MEASURES, values))
             and all(
-                (each.dtype, each.shape) == (np.float64, shape) and np.isfinite(each).all() for each, shape in floats
+                (each.dtype, each.shape) == (np.dtype(np.float64), shape) and np.isfinite(each).all()
+                for each, shape in floats
             )
         )
 
@@ -83,4 +85,4 @@ def softmax(logits: Floats, sizes: Ints) -> Floats:
 
 
 def _starts(sizes: Ints) -> Ints:
-    return sizes.cumsum() - sizes
+    return np.asarray(sizes.cumsum() - sizes)

@@ -64,11 +64,13 @@ class Vocabulary:
     def is_sound(self) -> bool:
         """Whether arrays that came from a file fit together."""
         return bool(
-            (self.buckets.dtype, self.buckets.ndim) == (np.int32, 1)
+            (self.buckets.dtype, self.buckets.ndim) == (np.dtype(np.int32), 1)
             and len(self.buckets) <= MOST_GRAMS
             and (np.diff(self.buckets, prepend=-1, append=KINDS << BITS) > 0).all()
-            and (self.rarity.dtype, self.rarity.shape) == (np.float32, self.buckets.shape)
-            and all((each.dtype, each.shape) == (np.float64, (MEASURES,)) for each in (self.centre, self.spread))
+            and (self.rarity.dtype, self.rarity.shape) == (np.dtype(np.float32), self.buckets.shape)
+            and all(
+                (each.dtype, each.shape) == (np.dtype(np.float64), (MEASURES,)) for each in (self.centre, self.spread)
+            )
             and all(np.isfinite(each).all() for each in (self.rarity, self.centre, self.spread))
             and (self.rarity > 0).all()
             and (self.spread > 0).all()
