@@ -190,6 +190,10 @@ class Silent:
     def propose(self, brief):
         return []
 
+    def __repr__(self):
+        # It is part of the tests' names, which must be the same in every worker.
+        return "Silent()"
+
 
 @estimator_checks.parametrize_with_checks([OnEnoughRows(0, architect=Silent(), settings=quick())])
 def test_it_passes_scikit_learns_checks(estimator, check):

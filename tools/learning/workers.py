@@ -89,6 +89,6 @@ class Workers:
             try:
                 from .cluster import Cluster
             except ImportError as error:
-                raise InputError("Running on Dask needs the extra: pip install 'featloom[dask]'.") from error
+                raise InputError("Dask comes with the `dask` extra. In the checkout: pip install '.[dask]'") from error
             self._cluster = Cluster(address)
         return self._cluster
