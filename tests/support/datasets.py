@@ -78,6 +78,15 @@ def no_labels(data):
     return np.empty((len(data), 0), dtype=np.int8)
 
 
+def shared_problem(data_dir, name):
+    """The arguments of `discover` for one of `TABLES`. The price in `airbnb` is logged."""
+    arguments = dict(TABLES[name])
+    table = pd.read_parquet(data_dir / f"{arguments.pop('file', name)}.parquet")
+    if arguments.pop("log", False):
+        table[arguments["target"]] = np.log1p(table[arguments["target"]])
+    return arguments | {"table": table, "progress": False}
+
+
 def shared_dataset(data_dir, name):
     """One of `TABLES` as a Dataset, and each row's text. The price in `airbnb` is logged."""
     spec = TABLES[name]
