@@ -31,6 +31,7 @@ _LETTERED_ID = re.compile(
         [a-z]{2}\d\d[ ]?(?:[a-z]{4}[ ]?)?\d{4}(?:[ ]?(?=[a-z]{0,3}\d)[0-9a-z]{4}){1,6}(?:[ ]?\d{1,3})?  # IBAN
       | [a-z]{2}[ ]?\d\d[ ]?\d\d[ ]?\d\d[ ]?(?:[A-D](?<![ ]a))  # British national insurance
       | [a-z]{1,3}\d{7,14}[a-z]? | \d{8}-?[a-z]                 # passports, licences, identity cards
+      | \d{6}[a-z]\d{3,7}[0-9a-z]                               # Finnish and Corsican identity numbers
       | [a-z]{5}\d{4}[a-z]                                      # Indian PAN
       | [a-z]{6}\d\d[a-z]\d\d[a-z]\d{3}[a-z]                    # Italian fiscal code
       | [0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}(?<=[a-f:]\w\w|.[a-f]\w|..[a-f])  # a device's address
@@ -57,15 +58,17 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _HARMLESS = re.compile(
-    rf"""{_YEAR}(?:\D+{_YEAR})+                       # years
-    | [1-9]\d?(?:[ ]\d\d?)+ | \d(?:\D+\d)+            # sizes, scores, counting
+    rf"""{_YEAR}(?:\D+{_YEAR})+                                   # years
+    | (?:[1-9]|1\d)(?:[ ][12]?\d)+ | \d(?:\D+\d)+                 # sizes, scores, counting
     | (?:0|[1-9]\d{{0,5}})\.\d+(?:[ ]?[-/ ][ ]?\d{{1,3}}\.\d+)*   # decimals
-    | [1-9]\d{{0,2}}(?:[. ]\d{{3}})?(?:[. ]000){{2,3}} | [1-9]\d{{3,6}}00000    # round amounts
-    | [1-9]\d{{1,4}}00[ ]?[-\u2013][ ]?[1-9]\d{{1,4}}00                         # ranges
+    | [1-9]\d?[. ]?\d{{3}}[. ]?000                                # round amounts
+    | [1-9]\d{{0,2}}(?:[. ]\d{{3}})?(?:[. ]000){{2,3}} | [1-9]\d{{3,6}}00000
+    | [1-9]\d{{0,4}}00[ ]?[-\u2013][ ]?[1-9]\d{{1,4}}00           # ranges
     """,
     re.VERBOSE,
 )
-_LOCAL_PHONE = re.compile(r"[2-9]\d\d-\d{4}(?<!00)|0\d{1,3}[ /-]\d{5,6}")
+# Without a prefix, many countries' phone numbers have only seven or eight digits. So have dates and measurements.
+_SHORT_PHONE = re.compile(r"\+.*|\d+\)?(?:[\s\u2010-\u2015-]\d{2,}){0,3}|0\d+/\d{4,}|\d\d(?:\.\d\d){3}")
 
 
 def mask(text: str) -> str:
@@ -93,11 +96,11 @@ def _mask_address(match: re.Match[str]) -> str:
 
 
 def _mask_number(match: re.Match[str]) -> str:
-    if match["ordinary"] or len(match[0]) < 8:
+    if match["ordinary"] or len(match[0]) < 7:
         return match[0]
     number = match[0].lstrip("(")
     digits = len(_DIGIT.findall(number))
-    private = digits >= 9 or (number[0] == "+" and digits >= 7) or _LOCAL_PHONE.fullmatch(number)
+    private = digits >= 9 or (digits >= 7 and _SHORT_PHONE.fullmatch(number))
     if not private or _HARMLESS.fullmatch(number):
         return match[0]
     return "([number]" if match[0].count("(") > match[0].count(")") else "[number]"

@@ -17,10 +17,12 @@ PRIVATE = {
         "+1 415 555 0132", "+44 20 7946 0958", "+44 (0)20 7946 0958", "020 7946 0958", "07700 900123",
         "06 12 34 56 78", "01.23.45.67.89", "030/12345678", "+91 98765 43210", "612 345 678", "138 0013 8000",
         "０３-１２３４-５６７８", "415\u2011555\u20110132", "415 - 555 - 0132", "090-1234-5678",
+        "32 12 34 56", "96524278", "6123 4567", "2212-3456", "08-12 34 56", "410 1234", "6 12 34 56 78", "(022) 12345",
         "4111 1111 1111 1111", "4111-1111-1111-1111", "4000000000000000", "378282246310005", "6011000990139424",
         "3782 822463 10005", "123-45-6789", "123 45 6789", "123456789", "123.456.789-09",
         "DE89 3704 0044 0532 0130 00", "GB29NWBK60161331926819", "GB29 NWBK 6016 1331 9268 19",
         "QQ 12 34 56 C", "QQ123456C", "X1234567", "12345678Z", "ABCDE1234F", "RSSMRA85T10A562S", "00:1a:2b:3c:4d:5e",
+        "020715A5108",
     ],
 }  # fmt: skip
 ORDINARY = [
@@ -30,6 +32,7 @@ ORDINARY = [
     "Python 3.11.7 on 1920x1080", "x[1::2] and y[10::20] in std::vector", "1,400,000,000 or 1400000000 people",
     "3 @ 4.50 each, ask @someone", "zip 94110, order of 250000", "my phone is 2019-2020 vintage", "10000-20000 miles",
     "RTX4090 and SN850X", "40.7128 -74.0060", "in 2019 we sold 1500 more than 2018", "12/05/2019-14/05/2019",
+    "Update (12/18/2004)", "I am 33-25-37.5", "away 12/12-1/12", "1.250.000 or 2500000 views",
 ]  # fmt: skip
 
 
@@ -47,7 +50,7 @@ def test_a_personal_detail_is_masked_whole_wherever_it_stands(placeholder, detai
 
 
 @pytest.mark.parametrize("lead", ["passport no. ", "Account number: ", "my ID is ", "tel "])
-@pytest.mark.parametrize("number", ["12345678", "C01X00T478", "22 33 44 55"])
+@pytest.mark.parametrize("number", ["123456", "C01X00T478", "22 33 44"])
 def test_a_short_number_is_masked_when_the_text_says_what_it_is(lead, number):
     assert mask(f"{lead}{number} ok") == f"{lead}[number] ok"
 
