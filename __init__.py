@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from .graph.wiring import build_graph as build_graph
     from .interface.ablation import ablate as ablate
     from .interface.api import discover as discover
-    from .interface.api import estimate as estimate
     from .interface.api import prepare as prepare
     from .interface.api import resume as resume
     from .interface.appliance import label as label
     from .interface.applying import apply as apply
     from .interface.demo import bird_strikes as bird_strikes
     from .interface.distilled import Distilled as Distilled
+    from .interface.estimating import estimate as estimate
     from .interface.estimator import SemanticFeatures as SemanticFeatures
     from .interface.paused import Paused as Paused
     from .interface.result import Result as Result
@@ -58,7 +58,7 @@ _HOMES = {
     "build_graph": "graph.wiring",
     "ablate": "interface.ablation",
     "discover": "interface.api",
-    "estimate": "interface.api",
+    "estimate": "interface.estimating",
     "prepare": "interface.api",
     "resume": "interface.api",
     "bird_strikes": "interface.demo",

@@ -21,29 +21,14 @@ from ..tools.masking import TextView
 from ..tools.racing.plan import Plan
 from ..tools.racing.track import Track
 from ..tools.rules import apply_rules
-from ..tools.seeds import generator
 from ..tools.settings import Settings
 from .budget import Budget, Planner
 from .estimate import Estimate
 from .pricing import Payees
 from .state import State, definitions
 
-SAMPLED_TEXTS = 400
 _SAMPLED_DEFINITIONS = 30
 _PLANNED_FOR = {"budget_usd", "budget_tokens", "prices", "free", "transport", "architect_transport", "proposals"}
-
-
-def sample_texts(rows: Rows, seed: int) -> list[str]:
-    """Some of the search's texts, to estimate from."""
-    positions = generator(seed, "text sample").permutation(np.unique(rows.search.text))
-    return [rows.texts[position] for position in positions[:SAMPLED_TEXTS]]
-
-
-def estimate_search(rows: Rows, settings: Settings, payees: Payees) -> Estimate:
-    """What a search that has not begun would cost."""
-    scoring = rows.data.take(~rows.held_out & ~rows.learning) if payees.mines else rows.search
-    planner = Planner(rows, scoring, sample_texts(rows, settings.seed), settings, payees)
-    return planner.estimate(planner.afford())
 
 
 @dataclass(frozen=True)
@@ -85,7 +70,7 @@ class Context:
 
     def scoring(self, state: State) -> Dataset:
         """The rows that judge candidates. No node but finish reads any rows other than these and the learning rows."""
-        return self._unmined if state.get("mined") else self.rows.search
+        return self.rows.unmined if state.get("mined") else self.rows.search
 
     @cached_property
     def learning(self) -> Dataset:
@@ -93,7 +78,7 @@ class Context:
 
     @cached_property
     def text_sample(self) -> list[str]:
-        return sample_texts(self.rows, self.settings.seed)
+        return self.rows.sample_texts(self.settings.seed)
 
     def budget(self, state: State) -> Budget:
         """The plan of the race, and how the cap is shared between searching and finishing."""
@@ -164,10 +149,6 @@ class Context:
                 budget = planner.afford()
             self._budgets[key] = planner, budget
         return self._budgets[key]
-
-    @cached_property
-    def _unmined(self) -> Dataset:
-        return self.rows.data.take(~self.rows.held_out & ~self.rows.learning)
 
     def _labels(
         self,

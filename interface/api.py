@@ -1,100 +1,36 @@
-"""The functions that start a search, go on with one, or estimate one."""
+"""The functions that start a search, or go on with one."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from functools import wraps
-from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from ..agents.protocols import Critic
-from ..graph.context import estimate_search
-from ..graph.estimate import Estimate
 from ..memory.folder import RunFolder
 from ..memory.records import Cast, Setup
 from ..memory.temporary import TemporaryFolder
 from ..tools.definitions import FeatureDefinition, read_definitions
 from ..tools.errors import InputError
+from ..tools.leaks import giveaway_columns
 from ..tools.masking import Masker
 from ..tools.settings import Settings
 from ..tools.tables.options import ReadOptions
-from ..tools.tables.schema import Roles
 from ..tools.tasks.task import Task
+from .estimating import payees
 from .plugins import ArchitectLike, ExtractorLike, Players, Plugins, cast_players
-from .preparation import Prepared, TableSource, prepare_table
+from .problem import Problem, taking
 from .progress import Progress
 from .report.upkeep import refresh_report
 from .result import Result
 from .run import PER_CALL, Run, cache_path, check_settings
-from .search import NO_REVIEW, Search, is_over, open_search, payees, run_search
+from .search import NO_REVIEW, Search, is_over, open_search, run_search
 from .wording import giveaway_warning
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """The arguments of `discover`, `prepare` and `estimate`."""
-
-    table: TableSource
-    text: str | Sequence[str]
-    target: str
-    _: KW_ONLY
-    goal: str = ""
-    architect: "ArchitectLike | Sequence[ArchitectLike] | None" = None
-    extractor: "ExtractorLike | None" = None
-    critic: Critic | None = None
-    estimator: Any = None
-    masker: Masker | None = None
-    settings: Settings | None = None
-    run_dir: str | PathLike[str] | None = None
-    cache: str | PathLike[str] | None = None
-    task: str | type[Task] | None = None
-    positive: object = None
-    ignore: str | Sequence[str] = ()
-    group: str | None = None
-    time: str | None = None
-    weight: str | None = None
-    base_score: str | Sequence[str] = ()
-    holdout: TableSource | None = None
-    start_from: Sequence[FeatureDefinition | Mapping[str, Any]] | str | PathLike[str] = ()
-    reading: ReadOptions | None = None
-    progress: bool = True
-
-    def __post_init__(self) -> None:
-        if self.text is None or self.target is None:
-            raise InputError("text= and target= each need the name of a column.")
-        if isinstance(self.target, list):
-            raise InputError("target= takes the name of one column. Run a search for each target.")
-        if isinstance(self.holdout, float | int):
-            raise InputError("holdout= takes your own test table. For a share, use Settings(holdout_share=...).")
-        if not isinstance(self.goal, str | None):
-            raise InputError(f"goal= takes words, not {type(self.goal).__name__}.")
-        if not isinstance(self.reading, ReadOptions | None):
-            raise InputError(f"reading= takes a featloom.ReadOptions, not {type(self.reading).__name__}.")
-
-
-def _taking(arguments: Callable[P, Problem]) -> Callable[[Callable[[Problem], R]], Callable[P, R]]:
-    """Give a function of a `Problem` the problem's own arguments, so that they are listed once."""
-
-    def decorate(function: Callable[[Problem], R]) -> Callable[P, R]:
-        @wraps(function)
-        def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            return function(arguments(*args, **kwargs))
-
-        returns = signature(function).return_annotation
-        vars(call)["__signature__"] = signature(arguments).replace(return_annotation=returns)
-        return call
-
-    return decorate
-
-
-@_taking(Problem)
+@taking(Problem)
 def discover(problem: Problem) -> Result:
     """Search for features of the `text` columns that improve the prediction of `target`.
 
@@ -107,7 +43,7 @@ def discover(problem: Problem) -> Result:
         return _complete(run, players, progress)
 
 
-@_taking(Problem)
+@taking(Problem)
 @contextmanager
 def prepare(problem: Problem) -> Iterator[Search]:
     """Set up a search without running it, for a program that runs `build_graph()` itself.
@@ -119,15 +55,6 @@ def prepare(problem: Problem) -> Iterator[Search]:
     progress = Progress(problem.progress)
     with _claimed(problem, progress) as (run, players), _opened(run, players, progress) as search:
         yield search
-
-
-@_taking(Problem)
-def estimate(problem: Problem) -> Estimate:
-    """The requests, tokens, dollars and hours that `discover` would take. Nothing is sent, and no key is needed."""
-    settings = check_settings(problem.settings)
-    players = cast_players(_plugins(problem), None, settings)
-    paying = payees(players, settings, read_definitions(problem.start_from))
-    return estimate_search(_prepared(problem, settings).rows, settings, paying)
 
 
 def resume(
@@ -159,12 +86,12 @@ def resume(
 @contextmanager
 def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Players | None]]:
     """The problem's run, new or found in its folder, held by this process."""
-    plugins, settings = _plugins(problem), check_settings(problem.settings)
+    plugins, settings = problem.plugins, check_settings(problem.settings)
     folder = None if problem.run_dir is None else RunFolder(problem.run_dir)
     if folder is not None and folder.exists:
         with folder.claimed():
             run = Run.open(folder, settings, plugins)
-            if _prepared(problem, run.settings).fingerprint != run.setup.fingerprint:
+            if problem.prepared(run.settings).fingerprint != run.setup.fingerprint:
                 raise InputError(
                     f"{folder.path} holds a search on other data, or with other columns or another task. "
                     "Use a new run folder."
@@ -183,8 +110,9 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
     start_from = read_definitions(problem.start_from)
     if players.extractor is None and (unruled := [each.name for each in start_from if each.rule is None]):
         raise InputError(f"The definition {unruled[0]!r} has no rule. Pass extractor= (or --extractor) to label it.")
-    prepared = _prepared(problem, settings)
-    progress.say(*prepared.notes, *([f"Warning: {giveaway_warning(prepared.giveaways)}"] if prepared.giveaways else []))
+    prepared = problem.prepared(settings)
+    giveaways = [prepared.schema.names[column] for column in giveaway_columns(prepared.rows.search, settings.seed)]
+    progress.say(*prepared.notes, *([f"Warning: {giveaway_warning(giveaways)}"] if giveaways else []))
     folder = folder or _unnamed_folder(players, settings, progress)
     setup = Setup(
         run_id=uuid.uuid4().hex,
@@ -196,7 +124,7 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
         start_from=start_from,
         own_holdout=problem.holdout is not None,
         notes=prepared.notes,
-        giveaways=prepared.giveaways,
+        giveaways=giveaways,
         settings=settings,
         cast=players.cast,
         cache=cache_path(plugins),
@@ -269,14 +197,3 @@ def _unnamed_folder(players: Players, settings: Settings, progress: Progress) ->
     folder = RunFolder(Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
     progress.say(f"This run is kept in {folder.path}.")
     return folder
-
-
-def _plugins(problem: Problem) -> Plugins:
-    return Plugins(**{name: getattr(problem, name) for name in vars(Plugins())})
-
-
-def _prepared(problem: Problem, settings: Settings) -> Prepared:
-    named = {name: getattr(problem, name) for name in Roles.model_fields}
-    roles = Roles(**{name: columns for name, columns in named.items() if columns is not None})
-    reading = problem.reading or ReadOptions()
-    return prepare_table(problem.table, problem.holdout, roles, problem.task, problem.positive, reading, settings)

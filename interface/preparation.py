@@ -13,7 +13,6 @@ from ..tools import splits
 from ..tools.arrays import Mask
 from ..tools.dataset import Dataset
 from ..tools.errors import InputError
-from ..tools.leaks import giveaway_columns
 from ..tools.seeds import digest
 from ..tools.settings import Settings
 from ..tools.tables.cells import cell_text
@@ -37,7 +36,6 @@ class Prepared:
     columns: pd.DataFrame
     """The table's own columns but its text, row for row with `rows`."""
     notes: list[str]
-    giveaways: list[str]
     fingerprint: str
 
 
@@ -85,8 +83,7 @@ def prepare_table(
     others = [frame.drop(columns=list(roles.text), errors="ignore") for frame in frames]
     columns = pd.concat(others, ignore_index=True)[kept].reset_index(drop=True)
     columns = pd.DataFrame({name: _as_text(cells) for name, cells in columns.items()})
-    giveaways = [schema.names[column] for column in giveaway_columns(rows.search, settings.seed)]
-    return Prepared(schema, rows, columns, notes, giveaways, fingerprint)
+    return Prepared(schema, rows, columns, notes, fingerprint)
 
 
 def _as_text(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """An open search: the graph's context put together, and the graph run until it finishes or pauses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
@@ -14,19 +14,17 @@ from ..agents.critic import ErrorCritic, ScoreCritic
 from ..agents.protocols import Architect
 from ..graph.context import Context
 from ..graph.finish import can_go_on
-from ..graph.pricing import Payee, Payees
 from ..graph.state import State
 from ..graph.wiring import Graph, build_graph
 from ..memory.checkpoints import Checkpoints, open_checkpoints
 from ..memory.labeller import Labeller
 from ..memory.ledger import Ledger
 from ..memory.replies import ReplyStore
-from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
 from ..tools.extraction.llm import LLMExtractor
 from ..tools.extraction.protocol import Extractor
-from ..tools.settings import Settings
 from . import reviewing
+from .estimating import payees
 from .paused import Paused
 from .plugins import Players
 from .progress import Progress
@@ -53,22 +51,6 @@ class Search(Context):
     def result(self) -> Result:
         """The result, once the graph has finished."""
         return Result(self.run)
-
-
-def payees(players: Players, settings: Settings, start_from: Sequence[FeatureDefinition] = ()) -> Payees:
-    def payee(model: Any, transport: str) -> Payee:
-        return Payee(model.name, model.url, model.price, transport == "batch")
-
-    architects, extractor = [each for each in players.architects if not isinstance(each, Architect)], players.extractor
-    miners = sum(agent.kind == "miner" for agent in players.cast.architects)
-    return Payees(
-        architects=[payee(each, settings.architect_transport) for each in architects],
-        extractor=payee(extractor, settings.transport) if extractor and not isinstance(extractor, Extractor) else None,
-        extracts=extractor is not None,
-        proposers=len(players.architects) - miners,
-        mines=miners > 0,
-        given=[each for each in start_from if each.rule is None],
-    )
 
 
 @contextmanager

@@ -10,8 +10,10 @@ import pandas as pd
 
 from ..tools.arrays import Floats, Ints, Labels, Mask
 from ..tools.dataset import Dataset
+from ..tools.seeds import generator
 from ..tools.tasks.task import Task
 
+_SAMPLED_TEXTS = 400
 _VECTORS = ("y", "weight", "text", "unit", "group", "time")
 
 
@@ -29,6 +31,15 @@ class Rows:
     @cached_property
     def search(self) -> Dataset:
         return self.data.take(~self.held_out)
+
+    @cached_property
+    def unmined(self) -> Dataset:
+        return self.data.take(~self.held_out & ~self.learning)
+
+    def sample_texts(self, seed: int) -> list[str]:
+        """Some of the search's texts, to estimate from."""
+        positions = generator(seed, "text sample").permutation(np.unique(self.search.text))
+        return [self.texts[position] for position in positions[:_SAMPLED_TEXTS]]
 
     def texts_of(self, data: Dataset) -> list[str]:
         """The text of each row of a part of `data`."""

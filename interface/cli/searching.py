@@ -58,9 +58,9 @@ def demo(out: Path, as_json: bool, quiet: bool, **options: Any) -> None:
 @json_option
 def estimate(as_json: bool, **options: Any) -> None:
     """Say what a search would cost, and send nothing."""
-    from .. import api
+    from .. import estimating
 
-    found = api.estimate(**arguments(options))
+    found = estimating.estimate(**arguments(options))
     print_json(found.model_dump(mode="json")) if as_json else click.echo(found)
 
 
