@@ -11,17 +11,15 @@ from warnings import warn
 
 import pandas as pd
 
-from ..agents.protocols import Architect
 from ..memory.folder import RunFolder
 from ..memory.records import Setup
 from ..tools.arrays import Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import BudgetReached
-from ..tools.extraction.protocol import Extractor
 from ..tools.llm.keyless import KeylessModel
 from ..tools.settings import Settings
 from .family import TRANSFORM, Family, Home
-from .plugins import MINER, Plugins, Role, cast_players
+from .plugins import Plugins, Role, cast_players, is_model
 from .progress import Progress
 from .result import Result
 from .run import Run, cache_path, merged_settings
@@ -107,7 +105,7 @@ class Membership:
     @cached_property
     def _endpoints(self) -> list[Any]:
         players = cast_players(self._plugins, None, self.settings)
-        return [each for each in (*players.architects, players.extractor) if _is_model(each)]
+        return [each for each in (*players.architects, players.extractor) if is_model(each)]
 
     @property
     def _shown(self) -> bool:
@@ -119,7 +117,7 @@ class Membership:
         if plugins.extractor is not None:
             return plugins, settings
         architects: Any = plugins.architect if isinstance(plugins.architect, list | tuple) else [plugins.architect]
-        model = next(filter(_is_model, architects), None)
+        model = next(filter(is_model, architects), None)
         url = settings.extractor_url or settings.architect_url
         return replace(plugins, extractor=model), settings.changed(extractor_url=url)
 
@@ -144,15 +142,10 @@ def without_keys(players: Any) -> Any:
     """An Architect, an extractor or a list of them, with each chat model in a form that can be pickled."""
     if isinstance(players, list | tuple):
         return type(players)(map(without_keys, players))
-    return KeylessModel.of(players) if _is_model(players) and hasattr(players, "model_fields_set") else players
+    return KeylessModel.of(players) if is_model(players) and hasattr(players, "model_fields_set") else players
 
 
 def _revived(players: Any, role: Role) -> Any:
     if isinstance(players, list | tuple):
         return [_revived(each, role) for each in players]
     return players.revive(role) if isinstance(players, KeylessModel) else players
-
-
-def _is_model(player: object) -> bool:
-    is_miner = isinstance(player, str) and player.lower() == MINER
-    return not (player is None or is_miner or isinstance(player, Architect | Extractor))

@@ -101,11 +101,20 @@ def require_again(role: str, stored: str | None, given: T | None) -> T | None:
     return given
 
 
+def names_miner(given: object) -> bool:
+    return isinstance(given, str) and given.lower() == MINER
+
+
+def is_model(given: object) -> bool:
+    """Whether a player is a language model, by name or as an object."""
+    return not (given is None or names_miner(given) or isinstance(given, Architect | Extractor))
+
+
 def _seat(given: Any, role: Role, settings: Settings) -> tuple[Any, Agent]:
-    if role == "architect":
+    if role == "architect" and (names_miner(given) or isinstance(given, Architect)):
         from ..agents.miner.miner import Miner
 
-        if type(given) is Miner or (isinstance(given, str) and given.lower() == MINER):
+        if type(given) is Miner or names_miner(given):
             return Miner(), Agent(kind="miner", name=MINER)
     protocol, method = (Architect, "propose") if role == "architect" else (Extractor, "extract")
     if isinstance(given, protocol) and not isinstance(given, type):
@@ -151,7 +160,7 @@ def _reseat(given: Any, stored: Sequence[Agent], role: Role, settings: Settings)
 
 def _architects_model(architects: Sequence[ArchitectLike], settings: Settings) -> Any:
     """With no extractor named, the model that writes the definitions applies them too."""
-    models = [each for each in architects if not isinstance(each, Architect) and str(each).lower() != MINER]
+    models = list(filter(is_model, architects))
     if models and not settings.share_text:
         raise InputError("With share_text off, the Architect's model may not see the rows. Name an extractor.")
     return models[0] if models else None
