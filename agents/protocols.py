@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 from ..tools.arrays import Floats, Ints
 from ..tools.dataset import Dataset
 from ..tools.definitions import FeatureDefinition, Rejection
+from ..tools.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,24 @@ class Examples:
     """For a ranking, the list of each row: only differences within a list count."""
     directions: Sequence[tuple[str, str]]
     """For each column of residuals, what a negative and a positive one lean towards, in the user's words."""
+
+
+@dataclass
+class _Once:
+    """Loads the examples when they are first read. A pickle keeps what was read, but not the search behind `load`."""
+
+    load: Callable[[], Examples] | None
+    examples: Examples | None = None
+
+    def __call__(self) -> Examples:
+        if self.examples is None:
+            if self.load is None:
+                raise InputError("This brief is a copy. Read `brief.examples` before you pickle or copy the brief.")
+            self.examples = self.load()
+        return self.examples
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Once, (None, self.examples)
 
 
 @dataclass(frozen=True)
@@ -70,15 +88,19 @@ class Brief:
     seed: int
     load_examples: Callable[[], Examples] = field(repr=False)
 
-    @cached_property
+    def __post_init__(self) -> None:
+        if not isinstance(self.load_examples, _Once):
+            object.__setattr__(self, "load_examples", _Once(self.load_examples))
+
+    @property
     def examples(self) -> Examples:
         """The learning rows. Once any Architect has read them, the run scores candidates on the other rows alone."""
         return self.load_examples()
 
     @property
     def mined(self) -> bool:
-        """Whether `examples` has been read."""
-        return "examples" in vars(self)
+        """Whether `examples` has been read, here or in a brief made from this one by `dataclasses.replace`."""
+        return cast(_Once, self.load_examples).examples is not None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,14 @@
 import json
+import pickle
 import re
+from dataclasses import replace
 
 import pytest
 
 from featloom.agents.architect import architect_usage
 from featloom.agents.protocols import Brief, Outcome
 from featloom.tools.definitions import FeatureDefinition, Rejection
-from featloom.tools.errors import EndpointError, Waiting
+from featloom.tools.errors import EndpointError, InputError, Waiting
 from featloom.tools.rules import Rule
 from featloom.tools.settings import Settings
 from support.labelling import make_definitions, proposing
@@ -160,3 +162,18 @@ def test_a_batched_request_is_picked_up_by_a_later_process(tmp_path):
 def test_the_estimate_knows_how_many_requests_a_small_context_takes():
     assert architect_usage(Settings()).requests == 1
     assert architect_usage(Settings(context_tokens=8000)).requests == 4
+
+
+def test_a_brief_can_be_pickled_with_the_examples_that_were_read():
+    brief = make_brief(load_examples=lambda: ["rows"])
+    unread = pickle.loads(pickle.dumps(brief))
+    assert (unread.count, brief.mined) == (4, False)
+    with pytest.raises(InputError, match="before you pickle"):
+        _ = unread.examples
+    assert brief.examples == pickle.loads(pickle.dumps(brief)).examples == ["rows"]
+
+
+def test_the_run_knows_that_rows_were_mined_through_a_changed_brief():
+    brief = make_brief(load_examples=lambda: ["rows"])
+    assert replace(brief, count=1).examples == ["rows"]
+    assert brief.mined
