@@ -143,6 +143,22 @@ def test_a_hung_request_is_sent_again_and_may_have_been_billed(server, start):
     assert ledger.cost().unconfirmed_usd > 0
 
 
+def test_fewer_requests_go_at_once_after_a_timeout(server, start):
+    server.faults = ["hang"] * 8
+    replies = start(timeout=0.5, concurrency=8)[0].send(numbered(8))
+    server.delay = 0.05
+    assert answered(replies) == list(range(8))
+    # The hung ones are still at the server.
+    assert server.most_in_flight < 8 + 8
+
+
+def test_the_architect_may_write_for_longer_than_the_timeout(server, start):
+    server.delay = 0.6
+    transport, ledger = start(role="architect", timeout=0.5)
+    assert answered(transport.send(numbered(1))) == [0]
+    assert (len(server.requests), ledger.cost().unconfirmed_usd) == (1, 0)
+
+
 def test_a_reply_names_the_model_that_really_answered(server, start):
     server.model.answers_as = "gpt-6-luna-2026-09-22"
     assert [reply.model for reply in start()[0].send(numbered(1))] == ["gpt-6-luna-2026-09-22"]

@@ -37,6 +37,8 @@ _CAUSES: dict[Kind, str] = {
     "rejected": "rejects even the simplest request.",
     "failed": "fails on even the simplest request.",
 }
+# The Architect thinks and writes for minutes, and a reply that is given up is paid for all the same.
+_PATIENCE = {"architect": 5, "extractor": 1}
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens", "max_new_tokens", "num_predict")
 
 
@@ -51,7 +53,8 @@ def connect(model: str | BaseChatModel, role: models.Role, settings: Settings) -
 
 class Endpoint:
     def __init__(self, model: BaseChatModel, role: models.Role, settings: Settings) -> None:
-        self._model = model = models.private_copy(model, settings)
+        self.timeout = settings.timeout * _PATIENCE[role]
+        self._model = model = models.private_copy(model, self.timeout)
         self._tracing = settings.tracing
         self.role = role
         self.name = models.name_of(model)

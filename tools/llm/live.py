@@ -69,7 +69,7 @@ class LiveTransport:
         self._endpoint = endpoint
         self._budget = budget
         self._tariff = Tariff(endpoint.name, endpoint.price)
-        self._timeout = settings.timeout
+        self._timeout = endpoint.timeout
         self._tracing = settings.tracing
         self._pace = Pace(settings.concurrency)
         self._threads = DaemonPool()
@@ -223,6 +223,9 @@ class LiveTransport:
     def _retry(self, attempt: _Attempt, outcome: Outcome) -> None:
         job = attempt.job
         job.failures += 1
+        if outcome.kind == "timed_out":
+            # A server with few slots says that it is full only by keeping requests in its queue.
+            self._pace.narrow(attempt.sent_at)
         self._failing_since = self._failing_since or attempt.sent_at
         if job.failures < TRIES and (self._has_worked or outcome.kind != "unreachable"):
             job.due = time.monotonic() + backoff(job.failures)
@@ -233,8 +236,10 @@ class LiveTransport:
     def _note_answer(self, attempt: _Attempt) -> None:
         """The endpoint works, so the requests in doubt failed for reasons of their own."""
         self._has_worked, self._rejections, self._failing_since, self._limited_since = True, 0, None, None
-        self._slowest = max(self._slowest, time.monotonic() - attempt.sent_at)
-        self._pace.speed_up()
+        seconds = time.monotonic() - attempt.sent_at
+        self._slowest = max(self._slowest, seconds)
+        if seconds < self._timeout / 2:
+            self._pace.speed_up()
         for job, outcome in self._doubtful:
             if outcome.kind == "rejected" or job.failures >= TRIES:
                 self._replies.append(outcome.reply(job.request))

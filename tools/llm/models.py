@@ -81,7 +81,7 @@ def _check_url(url: str, setting: str) -> None:
         raise InputError(f"{setting} must be a URL such as http://localhost:8000/v1.")
 
 
-def private_copy(model: BaseChatModel, settings: Settings) -> BaseChatModel:
+def private_copy(model: BaseChatModel, seconds: float) -> BaseChatModel:
     """A copy that neither retries nor caches on its own, so that the ledger sees each request that is sent."""
     changes: dict[str, Any] = {"cache": False, "disable_streaming": True}
     if "max_retries" in type(model).model_fields:
@@ -89,7 +89,7 @@ def private_copy(model: BaseChatModel, settings: Settings) -> BaseChatModel:
     if isinstance(model, BaseChatOpenAI):
         if model.root_client is None:
             raise InputError("The chat model has only an asynchronous key. Give it a key or a synchronous provider.")
-        timeout = openai.Timeout(settings.timeout, connect=min(5.0, settings.timeout))
+        timeout = openai.Timeout(seconds, connect=min(5.0, seconds))
         client = model.root_client.with_options(max_retries=0, timeout=timeout)
         changes |= {"root_client": client, "client": client.chat.completions, "streaming": False}
         changes |= {"n": None, "max_tokens": None, "store": bool(model.store)}

@@ -1,4 +1,4 @@
-"""How fast to send: fewer requests at once after a rate limit, and more again while replies come."""
+"""How fast to send: fewer requests at once after a rate limit or a timeout, and more again while replies come."""
 
 import random
 import time
@@ -31,11 +31,14 @@ class Pace:
         self._cuts = 0
         self._window = min(self.most, self._window + max(1 / self._window, 0.05))
 
-    def slow_down(self, sent_at: float, retry_after: float | None) -> None:
-        now = time.monotonic()
+    def narrow(self, sent_at: float) -> None:
         # The requests of one burst meet the same limit, which is one reason to slow down and not many.
         if sent_at >= self._cut_at:
             self._window = max(1.0, self._window * 0.7)
-            self._cut_at = now
+            self._cut_at = time.monotonic()
             self._cuts += 1
-        self.paused_until = max(self.paused_until, now + (retry_after or backoff(self._cuts + 1, longest=20)))
+
+    def slow_down(self, sent_at: float, retry_after: float | None) -> None:
+        self.narrow(sent_at)
+        pause = retry_after or backoff(self._cuts + 1, longest=20)
+        self.paused_until = max(self.paused_until, time.monotonic() + pause)
