@@ -133,6 +133,19 @@ def test_the_good_part_of_a_cut_off_reply_is_not_bought_again():
         assert labels_asked(server) <= (40 + 21) * 6
 
 
+@pytest.mark.parametrize("transport", ["live", "batch"])
+def test_a_model_that_thinks_unasked_is_cut_off_only_until_that_is_known(tmp_path, transport):
+    model, settings = FakeModel(), {"transport": transport, "batch_wait": 30, "pack_rows": 10}
+    with (
+        LoopbackServer(lambda body: f"<think>{' hmm' * 500}</think>{model(body)}") as server,
+        labelling(server, tmp_path, **settings) as labeller,
+    ):
+        assert (labeller.label(TEXTS[:10], DEFINITIONS) == TRUTH[:10]).all()
+        server.requests.clear()
+        assert (labeller.label(TEXTS, DEFINITIONS) == TRUTH).all()
+    assert len(server.requests) == 9
+
+
 def test_with_a_fifth_of_the_replies_failing_the_labels_are_those_of_a_clean_run():
     fault = at_random(0.2, ("refusal", "cut_off", "malformed", "filtered", "content_filter"), seed=1)
     with LoopbackServer(FakeModel(), fault=fault) as server, labelling(server, pack_rows=4, concurrency=1) as labeller:

@@ -67,9 +67,9 @@ def test_no_reply_breaks_a_parser_or_gives_a_value_outside_the_list(pieces):
 
 def test_doubtful_answers_are_missing_and_the_rest_are_kept():
     reply = """{"r417": "A1 B2", "r417": "A2 B2", "r796": "a3 b0;0.8 Z1", "r1": "A0 B0",
-                "r275": "Audi A1 for sale", "r654": ["A0", "B1"]}"""
-    labels = read_reply(reply, ["r417", "r796", "r275", "r654"], [3, 3])
-    assert labels.tolist() == [[MISSING, 2], [MISSING, 0], [MISSING, MISSING], [0, 1]]
+                "r275": "Audi A1 for sale", "r654": ["A0", "B1"], "r133": "A2B200"}"""
+    labels = read_reply(reply, ["r417", "r796", "r275", "r654", "r133"], [3, 3])
+    assert labels.tolist() == [[MISSING, 2], [MISSING, 0], [MISSING, MISSING], [0, 1], [2, MISSING]]
 
 
 @quick

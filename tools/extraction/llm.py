@@ -56,6 +56,7 @@ class LLMExtractor:
         """Names all that shapes a label besides its text and its definition."""
         self.largest_pack = self.pack = Pack(settings.pack_rows, settings.pack_definitions)
         self._packer = Packer(settings, view)
+        self._thinks = False
 
     def requests(self, order: Order, cells: Mask, pack: Pack, attempt: Attempt = FRESH) -> Iterator[Request]:
         """Ask for these cells of the order. Requests that share a prefix follow each other, for prompt caching."""
@@ -65,14 +66,17 @@ class LLMExtractor:
             for group in self._packer.groups(asked, pack.definitions):
                 definitions = [asked[position] for position in group]
                 note = {"source": self.source, "definitions": [each.key for each in definitions], "attempt": attempt}
-                packed = self._packer.requests(
-                    rows.tolist(), order.text_of, definitions, pack.rows, roomy=attempt != FRESH
-                )
+                note |= {"thinks": self._thinks}
+                roomy = self._thinks or attempt != FRESH
+                packed = self._packer.requests(rows.tolist(), order.text_of, definitions, pack.rows, roomy=roomy)
                 for members, request in packed:
                     yield replace(request, note=request.note | note | {"texts": [order.keys[row] for row in members]})
 
     def read(self, reply: Reply) -> Answer:
         note = reply.note
+        # The labels always fit their limit, so a model that is cut off thinks first, and will do so in every reply.
+        # The note tells the next process, which may be the one to collect a batch.
+        self._thinks |= reply.failure == "cut_off" or note.get("thinks", False)
         return Answer(
             source=note["source"],
             texts=note["texts"],

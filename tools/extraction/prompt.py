@@ -23,8 +23,8 @@ TEMPLATE = files(__package__).joinpath("prompt.txt").read_text(encoding="utf-8")
 _CONFIDENCE = " Follow each code with a semicolon and your confidence in it, from 0.0 to 1.0."
 _ROW_ID = re.compile(r"r\d{3,}")
 _ROW = re.compile(r'"(r\d+)"\s*:\s*(?:"([^"]*)"|\[([^\]]*)\])')
-_WORD = re.compile(r'[^\s,"]+')
 _CODE = re.compile(r"([A-Z]{1,4})([0-9]{1,3})(?:;[0-9.]*)?")
+_ONLY_CODES = re.compile(rf'(?:{_CODE.pattern}|[\s,"])*')
 
 
 def letter(position: int) -> str:
@@ -82,19 +82,15 @@ def reply_schema(ids: Sequence[str], sizes: Sequence[int], confidence: bool) -> 
 def read_reply(text: str, ids: Sequence[str], sizes: Sequence[int]) -> Labels:
     """Keep every label that the reply gives beyond doubt, even if it is cut off or is not quite JSON."""
     rows = {each: row for row, each in enumerate(ids)}
-    columns = {letter(column): column for column in range(len(sizes))}
-    given: dict[tuple[int, int], int] = {}
+    letters = [letter(column) for column in range(len(sizes))]
+    given: list[dict[str, int]] = [{} for _ in ids]
     for row_id, quoted, listed in _ROW.findall(text.rpartition("</think>")[2]):
-        codes = [_CODE.fullmatch(word) for word in _WORD.findall((quoted or listed).upper())]
+        codes = (quoted or listed).upper()
         # Other words mean prose or a copy of the text, in which "A4" is no label.
-        if row_id not in rows or not all(codes):
-            continue
-        for code in filter(None, codes):
-            if (column := columns.get(code[1])) is not None:
-                value = int(code[2]) if int(code[2]) < sizes[column] else MISSING
-                if given.setdefault((rows[row_id], column), value) != value:
-                    given[rows[row_id], column] = MISSING
-    labels = np.full((len(ids), len(sizes)), MISSING, dtype=np.int8)
-    for cell, value in given.items():
-        labels[cell] = value
-    return labels
+        if row_id in rows and _ONLY_CODES.fullmatch(codes):
+            values = given[rows[row_id]]
+            for name, digits in _CODE.findall(codes):
+                if values.setdefault(name, value := int(digits)) != value:
+                    values[name] = MISSING
+    labels = np.array([[values.get(name, MISSING) for name in letters] for values in given])
+    return np.where(labels < sizes, labels, MISSING).astype(np.int8)
