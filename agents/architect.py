@@ -10,7 +10,8 @@ from typing import Any, Protocol
 
 from ..tools.definitions import admit
 from ..tools.errors import BudgetReached, EndpointError
-from ..tools.extraction.estimate import DEFINITION_TOKENS, Usage
+from ..tools.extraction.estimate import DEFINITION_TOKENS
+from ..tools.llm.billing import Bill
 from ..tools.llm.messages import Reply, Request, Transport
 from ..tools.llm.tokens import count_tokens
 from ..tools.masking import TextView
@@ -158,7 +159,7 @@ def read_proposals(text: str) -> list[Proposal]:
     return proposals
 
 
-def architect_usage(settings: Settings) -> Usage:
+def architect_usage(settings: Settings) -> Bill:
     """What the Architect's requests take in an average iteration, not counting a model's hidden reasoning."""
     requests = math.ceil(settings.proposals / _count_a_request(settings.proposals, settings.context_tokens))
     later = (settings.iterations - 1) / settings.iterations
@@ -166,7 +167,7 @@ def architect_usage(settings: Settings) -> Usage:
     history = later * (settings.max_features * DEFINITION_TOKENS + 20 * min(settings.proposals, 24))
     rows = 500 * settings.share_text + 1000 * later * (settings.feedback == "errors")
     brief = min(_brief_room(settings.context_tokens), round(150 + names + history + rows))
-    return Usage(requests, requests * (_fixed_tokens() + brief), 0, settings.proposals * DEFINITION_TOKENS)
+    return Bill(requests, requests * (_fixed_tokens() + brief), settings.proposals * DEFINITION_TOKENS)
 
 
 def _schema(count: int) -> dict[str, Any]:

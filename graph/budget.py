@@ -13,7 +13,7 @@ from ..tools.arrays import Floats
 from ..tools.dataset import Dataset
 from ..tools.definitions import FeatureDefinition
 from ..tools.extraction.agreement import REPEATED_ROWS
-from ..tools.extraction.estimate import Usage, total
+from ..tools.llm.billing import Bill, total
 from ..tools.racing.plan import LOWEST_TOP, Plan, Rung, plan_race
 from ..tools.settings import Settings
 from .estimate import Estimate, seconds
@@ -68,9 +68,9 @@ class Budget:
         return min(self.settings.max_features, self.candidates)
 
     @cached_property
-    def checking(self) -> Usage:
+    def checking(self) -> Bill:
         usage = self.prices.meter.checking(self.entrants + len(self.prices.payees.given))
-        return usage if self._is_small(self.prices.extracting(usage)) else total([])
+        return usage if self._is_small(self.prices.extracting(usage)) else Bill()
 
     @cached_property
     def racing(self) -> Purchases:

@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel
 
-from ..tools.extraction.estimate import Usage
+from ..tools.llm.billing import Bill
+from ..tools.llm.cost import in_dollars
 from ..tools.tables.names import counted
 
 # Typical of hosted models. A server of one's own may be far from them.
@@ -50,8 +51,8 @@ class Estimate(BaseModel, frozen=True):
             )
         if self.usd:
             lines.append(
-                f"About {_dollars(self.usd)}: {_dollars(self.searching_usd)} to search and "
-                f"{_dollars(self.finishing_usd)} to finish."
+                f"About {in_dollars(self.usd)}: {in_dollars(self.searching_usd)} to search and "
+                f"{in_dollars(self.finishing_usd)} to finish."
             )
         if self.unpriced_tokens:
             lines.append(f"The price of {self.unpriced_tokens:,} tokens is unknown, so a cap on tokens applies.")
@@ -63,7 +64,7 @@ class Estimate(BaseModel, frozen=True):
             f"The cap of {cap} affords {self.iterations} of {counted(self.wanted_iterations, 'iteration')}{cuts}."
         )
         if self.cuts or self.iterations < self.wanted_iterations:
-            whole = self._amount(_dollars(self.uncapped_usd), self.uncapped_tokens)
+            whole = self._amount(in_dollars(self.uncapped_usd), self.uncapped_tokens)
             lines.append(f"The whole search would take about {whole}.")
         return "\n".join(lines)
 
@@ -71,10 +72,6 @@ class Estimate(BaseModel, frozen=True):
         return " and ".join([dollars] * bool(self.uncapped_usd) + [f"{tokens:,} tokens"] * bool(self.uncapped_tokens))
 
 
-def seconds(usage: Usage) -> float:
+def seconds(usage: Bill) -> float:
     """How long these requests take, one after the other."""
     return usage.requests * SECONDS_A_REQUEST + usage.output_tokens / OUTPUT_TOKENS_A_SECOND
-
-
-def _dollars(usd: float) -> str:
-    return f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"

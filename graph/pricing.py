@@ -8,8 +8,8 @@ import numpy as np
 from ..agents.architect import architect_usage
 from ..tools.arrays import Floats
 from ..tools.definitions import FeatureDefinition
-from ..tools.extraction.estimate import Meter, Usage
-from ..tools.llm.prices import dollars
+from ..tools.extraction.estimate import Meter
+from ..tools.llm.billing import Bill, Tariff
 from ..tools.settings import Price, Settings
 
 Purchases = list[tuple[int, int]]
@@ -25,11 +25,8 @@ class Payee:
     price: Price | None
     batch: bool
 
-    def charge(self, usage: Usage) -> Floats:
-        if self.price is None:
-            return np.array([0.0, usage.input_tokens + usage.output_tokens])
-        usd = dollars(self.price, usage.input_tokens, usage.output_tokens, usage.cached_tokens, self.batch)
-        return np.array([usd, 0.0])
+    def charge(self, usage: Bill) -> Floats:
+        return np.array(Tariff(self.name, self.price, self.batch).charge(usage), dtype=float)
 
 
 @dataclass(frozen=True)
@@ -57,10 +54,10 @@ class Prices:
     def labelling(self, purchases: Iterable[tuple[int, int]]) -> Floats:
         return self.extracting(self.meter.usage(purchases))
 
-    def extracting(self, usage: Usage) -> Floats:
+    def extracting(self, usage: Bill) -> Floats:
         return self.payees.extractor.charge(usage) if self.payees.extractor else np.zeros(2)
 
-    def proposing(self, usage: Usage) -> Floats:
+    def proposing(self, usage: Bill) -> Floats:
         return sum((payee.charge(usage) for payee in self.payees.architects), np.zeros(2))
 
     def holding_labels(self, definitions: int) -> Floats:
@@ -83,7 +80,7 @@ def count_labels(purchases: Iterable[tuple[int, int]]) -> int:
     return sum(texts * definitions for texts, definitions in purchases)
 
 
-def _at_worst(usage: Usage) -> Usage:
+def _at_worst(usage: Bill) -> Bill:
     """A hold counts a token for each byte of the prompt, and the longest reply allowed."""
     requests = max(usage.requests, 1)
-    return Usage(1, 5 * usage.input_tokens // requests, 0, 2 * usage.output_tokens // requests)
+    return Bill(1, 5 * usage.input_tokens // requests, 2 * usage.output_tokens // requests)

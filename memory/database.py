@@ -46,6 +46,14 @@ def naming_damage(path: Path | None) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def writing(database: Database) -> Iterator[None]:
+    """A transaction that takes the write lock first, so that no other process changes what it reads."""
+    with database.conn:
+        database.conn.execute("BEGIN IMMEDIATE")
+        yield
+
+
 def check_structure(database: Database, path: Path | None, indexes: bool = True) -> None:
     verdict = database.execute(f"PRAGMA {'integrity' if indexes else 'quick'}_check(1)").fetchone()[0]
     if verdict != "ok":

@@ -18,7 +18,7 @@ import numpy as np
 from sqlite_utils import Database, Migrations
 
 from ..tools.arrays import MISSING, Ints, Labels, Mask
-from .database import check_structure, damaged, naming_damage, open_database
+from .database import check_structure, damaged, naming_damage, open_database, writing
 
 _ID = np.dtype("<u4")
 _UNKNOWN = 0
@@ -169,9 +169,7 @@ class LabelCache:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._lock, self._database.conn:
-            # A transaction that first reads and then writes fails at once if another process wrote in between.
-            self._sql("BEGIN IMMEDIATE")
+        with self._lock, writing(self._database):
             yield
 
     def _find(self, texts: Sequence[str]) -> Ints:

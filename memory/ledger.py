@@ -11,7 +11,7 @@ from ..tools.errors import BudgetReached
 from ..tools.llm.billing import Bill, Tariff
 from ..tools.llm.cost import Cost, Entry, Spending
 from ..tools.settings import Settings
-from .database import open_database
+from .database import open_database, writing
 
 migrations = Migrations("ledger")
 
@@ -98,12 +98,11 @@ class Ledger:
 
     def hold(self, key: str, tariff: Tariff, worst: Bill) -> None:
         """Count the worst case against the cap until it is settled, or raise `BudgetReached`."""
-        with self._lock:
+        with self._lock, writing(self._database):
             if not self.affords(tariff, worst):
                 raise BudgetReached(self._refusal(tariff, worst))
-            with self._database.atomic():
-                row = [key, self._scope, self.iteration, *tariff.worst_charge(worst)]
-                self._database.execute("INSERT INTO holds VALUES (?, ?, ?, ?, ?)", row)
+            row = [key, self._scope, self.iteration, *tariff.worst_charge(worst)]
+            self._database.execute("INSERT INTO holds VALUES (?, ?, ?, ?, ?)", row)
 
     def settle(self, key: str, tariff: Tariff, bill: Bill | None) -> None:
         """Replace a hold by its bill, once. None means that the bill will never be known, so the worst case stays."""

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 
 from ..tools.errors import BudgetReached, EndpointError, Waiting
 from ..tools.llm import jobs as limits
 from ..tools.llm.batch import BatchCarrier
-from ..tools.llm.billing import Bill, Tariff
+from ..tools.llm.billing import Bill, Tariff, total
 from ..tools.llm.endpoint import Endpoint
 from ..tools.llm.files import FileCarrier
 from ..tools.llm.jobs import Carrier, Ending, Job, MaybeSubmitted, QueueFull, read_record, request_line
@@ -128,7 +128,7 @@ class QueuedTransport:
         for ticket, request in queue.requests(queue.tickets(None)[: limits.MOST_REQUESTS]):
             size += len(self._line(carrier, ticket, request))
             more_tokens = tokens + count_tokens(request.system) + count_tokens(request.user)
-            more_worst = worst.plus(self._endpoint.dialect.worst_case(request))
+            more_worst = total([worst, self._endpoint.dialect.worst_case(request)])
             fits = size <= limits.MOST_BYTES and (room is None or queued + more_tokens <= room)
             # With nothing else to wait for, the first request is tried anyway: its refusal says what is wrong.
             if (tickets or out) and not (fits and self._ledger.affords(tariff, more_worst)):
@@ -185,7 +185,7 @@ class QueuedTransport:
             if outcome := read_record(record, request, self._endpoint.name) if record else ending.absent:
                 outcomes[ticket] = self._endpoint.scrubbed(outcome)
                 bills.append(outcome.bill or Bill())
-        self._ledger.settle(job.tag, self._tariff(job.carrier), reduce(Bill.plus, bills, Bill()))
+        self._ledger.settle(job.tag, self._tariff(job.carrier), total(bills))
 
         adapted = self._learn(queue, job, list(outcomes.values()))
         error = ending.error or (None if adapted else self._endpoint_fault(queue, list(outcomes.values())))

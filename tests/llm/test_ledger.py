@@ -1,6 +1,8 @@
 import sqlite3
 import stat
-from contextlib import closing
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 from sqlite_utils import Migrations
@@ -88,6 +90,20 @@ def test_a_request_in_flight_at_a_kill_still_counts_but_only_in_its_own_scope(tm
     for scope, left in (("search", 4), ("later call", 10)):
         with closing(Ledger(tmp_path / "ledger.db", Settings(), scope)) as ledger:
             assert ledger.remaining()[0] == left
+
+
+def test_ledgers_that_share_a_file_share_the_cap(tmp_path):
+    tariff, held = Tariff("ours", None), []
+
+    def hold_all(ledger):
+        with closing(ledger), suppress(BudgetReached):
+            while True:
+                ledger.hold(uuid.uuid4().hex, tariff, Bill(1, 1))
+                held.append(1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(hold_all, [Ledger(tmp_path / "ledger.db", Settings(budget_tokens=100)) for _ in range(4)]))
+    assert len(held) == 100
 
 
 def test_what_is_kept_back_can_be_spent_only_afterwards_and_a_bill_counts_once():

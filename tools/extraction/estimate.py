@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..definitions import FeatureDefinition
+from ..llm.billing import Bill, total
 from ..llm.tokens import count_tokens
 from ..masking import TextView
 from ..settings import Settings
@@ -30,18 +31,6 @@ _TYPICAL = FeatureDefinition(
 )
 
 
-class Usage(NamedTuple):
-    requests: int
-    input_tokens: int
-    """The cached ones included."""
-    cached_tokens: int
-    output_tokens: int
-
-
-def total(usages: Iterable[Usage]) -> Usage:
-    return Usage(*(sum(column) for column in zip(Usage(0, 0, 0, 0), *usages, strict=True)))
-
-
 class Meter:
     """Definitions are taken to be as long as those in `like`, or else of a typical length."""
 
@@ -54,7 +43,7 @@ class Meter:
         self._widths: dict[int, list[int]] = {}
         self._shapes: dict[tuple[int, int], _Shape] = {}
 
-    def usage(self, purchases: Iterable[tuple[int, int]]) -> Usage:
+    def usage(self, purchases: Iterable[tuple[int, int]]) -> Bill:
         """What it takes to label so many distinct texts with so many definitions, for each of the purchases."""
         return total(
             self._measure(rows, width, self._settings.pack_rows)
@@ -63,13 +52,13 @@ class Meter:
             for width in self._widths_of(count)
         )
 
-    def checking(self, definitions: int) -> Usage:
+    def checking(self, definitions: int) -> Bill:
         """What the check of the packing takes, if the first pack passes it."""
         settings = self._settings
         if not (settings.check_packing and self._texts and definitions):
-            return total([])
+            return Bill()
         if settings.pack_rows == settings.pack_definitions == 1:
-            return total([])
+            return Bill()
         rows, definitions = max(settings.pack_rows, agreement.CHECKED_ROWS), min(definitions, settings.pack_definitions)
         singles = 2 * min(agreement.CHECKED_LABELS, rows * definitions)
         return total([self.usage([(rows, definitions)]), self._measure(singles, 1, 1)])
@@ -83,7 +72,7 @@ class Meter:
             self._widths[count] = [len(group) for group in groups]
         return self._widths[count]
 
-    def _measure(self, rows: int, width: int, most: int) -> Usage:
+    def _measure(self, rows: int, width: int, most: int) -> Bill:
         if (width, most) not in self._shapes:
             self._shapes[width, most] = self._shape(width, most)
         shape = self._shapes[width, most]
@@ -91,7 +80,7 @@ class Meter:
         cached = shape.prefix * max(count - shape.prefixes, 0) * float(np.interp(shape.prefix, _CACHED_BETWEEN, (0, 1)))
         # A row takes its ID and punctuation, and a label its letter and its digit.
         output = rows * (4 + width * (6 if self._settings.confidence else 2)) + count
-        return Usage(count, round(count * (shape.prefix + _MESSAGE_TOKENS) + rows * shape.text), round(cached), output)
+        return Bill(count, round(count * (shape.prefix + _MESSAGE_TOKENS) + rows * shape.text), output, round(cached))
 
     def _shape(self, width: int, most: int) -> "_Shape":
         texts = self._texts

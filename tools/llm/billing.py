@@ -1,5 +1,6 @@
 """What a transport needs of the ledger: room under the cap before it sends, and a record of the bill after."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -16,8 +17,9 @@ class Bill(NamedTuple):
     cached_tokens: int = 0
     written_tokens: int = 0
 
-    def plus(self, other: "Bill") -> "Bill":
-        return Bill(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+def total(bills: Iterable[Bill]) -> Bill:
+    return Bill(*map(sum, zip(*bills, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,6 @@ class Tariff:
 
 
 class Budget(Protocol):
-    def affords(self, tariff: Tariff, worst: Bill) -> bool: ...
-
     def hold(self, key: str, tariff: Tariff, worst: Bill) -> None:
         """Count the worst case against the cap until it is settled, or raise `BudgetReached`."""
 

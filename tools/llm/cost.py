@@ -1,4 +1,4 @@
-"""What a run has spent."""
+"""What a run has spent, and how money is written."""
 
 from pydantic import BaseModel
 
@@ -31,3 +31,8 @@ class Cost(Spending, frozen=True):
     """The most that requests without a bill can add: those in flight or queued, and those whose reply was lost."""
     unconfirmed_tokens: int = 0
     """The same for models whose price is unknown."""
+
+
+def in_dollars(usd: float) -> str:
+    """An amount for people to read: in cents, or finer if it is small."""
+    return f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"
