@@ -12,7 +12,8 @@ from .evidence import Evidence
 
 _SIGNALS = 0.01 * 3.0 ** np.arange(7)
 """How much of the residuals the phrases may explain, for each part of noise."""
-_PASSES = 6
+_BOLDNESS = (0, 1, 1, 2, 2, 2, 2)
+"""For each pass, the power of a phrase's last effect that its variance follows: 0 is a ridge and 1 leads to a lasso."""
 _CHECKED_ROWS = 2000
 """No more folds are tried once they hold this many rows."""
 
@@ -29,17 +30,17 @@ def fit_effects(matrix: csr_array, evidence: Evidence, fold: Ints) -> Floats | N
     tests = [fold == number for number in numbers[sizes.cumsum() - sizes < _CHECKED_ROWS]]
     folds = [(_Ridge(matrix[~test], evidence.take(~test)), _Ridge(matrix[test], evidence.take(test))) for test in tests]
     blank = np.zeros(matrix.shape[1])
-    passes = [_best_pass(folds, [blank] * len(folds))]
-    while len(passes) < _PASSES:
-        passes.append(_best_pass(folds, passes[-1].effects))
-        if len(passes) > 2 and passes[-1].gain < passes[-2].gain + 0.25:
-            passes.pop()
+    passes: list[_Pass] = []
+    for boldness in _BOLDNESS:
+        best = _best_pass(folds, passes[-1].effects if passes else [blank] * len(folds), boldness)
+        if len(passes) > 1 and best.gain < passes[-1].gain + 0.25 * boldness:
             break
+        passes.append(best)
     if passes[-1].gain <= 0:
         return None
     ridge, effects = _Ridge(matrix, evidence), blank
-    for each in passes:
-        effects = ridge.fit(each.signal, effects, effects)
+    for each, boldness in zip(passes, _BOLDNESS, strict=False):
+        effects = ridge.fit(each.signal, boldness, effects, effects)
     return effects
 
 
@@ -48,9 +49,9 @@ class _Ridge:
         self._matrix, self._transposed, self._evidence = matrix, matrix.T, evidence
         self._spreads = evidence.spreads(matrix)
 
-    def fit(self, signal: float, last: Floats, start: Floats) -> Floats:
+    def fit(self, signal: float, boldness: int, last: Floats, start: Floats) -> Floats:
         """The likeliest effects, if their variances follow the sizes of the `last` ones and add up to the signal."""
-        sizes = np.abs(last) / np.abs(last).max() + 1e-6 if last.any() else np.ones_like(last)
+        sizes = (np.abs(last) / (np.abs(last).max() or 1)) ** boldness + 1e-6
         scale = np.sqrt(sizes * signal * self._matrix.shape[0] / (sizes @ self._spreads))
 
         def normal(scaled: Floats) -> Floats:
@@ -73,11 +74,12 @@ class _Pass(NamedTuple):
     gain: float
 
 
-def _best_pass(folds: Sequence[tuple[_Ridge, _Ridge]], last: list[Floats]) -> _Pass:
+def _best_pass(folds: Sequence[tuple[_Ridge, _Ridge]], last: list[Floats], boldness: int) -> _Pass:
     """Raise the signal until the rows held back get worse."""
     best = _Pass(0.0, last, -np.inf)
     for signal in _SIGNALS:
-        effects = [train.fit(signal, *each) for (train, _), *each in zip(folds, last, best.effects, strict=True)]
+        starts = zip(folds, last, best.effects, strict=True)
+        effects = [train.fit(signal, boldness, *each) for (train, _), *each in starts]
         gain = sum(test.gain(each) for (_, test), each in zip(folds, effects, strict=True))
         if gain <= best.gain:
             break

@@ -21,6 +21,7 @@ MAX_CHARACTERS = 10_000_000
 _LONGEST_PHRASE = 40
 _FOLDS = 4
 _ALIKE = 0.95
+_MOSTLY = 0.8
 
 
 class Reading:
@@ -38,11 +39,11 @@ class Reading:
 
         counts = count_phrases(self.corpus.texts, stems=True)
         by_unit = csr_array((np.ones(len(self.rows)), (units[self.rows], np.arange(len(self.rows))))) @ counts.matrix
-        fragments = _fragments(counts)
+        needless = _needless(counts)
         usable = [
             column
             for column in np.flatnonzero((by_unit > 0).sum(axis=0) >= MIN_TEXTS)
-            if counts.phrases[column] not in fragments and _is_usable(counts.phrases[column], banned)
+            if counts.phrases[column] not in needless and _is_usable(counts.phrases[column], banned)
         ]
         self.phrases = [counts.phrases[column] for column in usable]
         self.matrix: csr_array = counts.matrix[:, usable]
@@ -94,13 +95,19 @@ def _is_usable(phrase: str, banned: Sequence[str]) -> bool:
     return not (banned and is_banned(phrase.replace(" ", "_"), banned))
 
 
-def _fragments(counts: PhraseCounts) -> set[str]:
-    """In a script without spaces, the runs of characters that are mostly part of a longer run, so are no whole word."""
+def _needless(counts: PhraseCounts) -> set[str]:
+    """The phrases that are in mostly the same texts as one that reads better.
+
+    They are words with the punctuation that stands beside them and, in a script without spaces, parts of words.
+    """
     texts = dict(zip(counts.phrases, counts.matrix.sum(axis=0), strict=True))
-    runs = (unjoin(phrase) for phrase in texts if not phrase.isascii() and " " not in phrase and not is_stem(phrase))
-    return {
-        part
-        for run in runs
-        for part in (join(run[1:]), join(run[:-1]))
-        if part in texts and texts[join(run)] >= 0.8 * texts[part]
-    }
+    needless = set()
+    for phrase, count in texts.items():
+        if " " in phrase:
+            words = [token for token in phrase.split() if token[0].isalnum()]
+            if len(words) == 1 and count >= _MOSTLY * texts.get(words[0], np.inf):
+                needless.add(phrase)
+        elif not phrase.isascii() and not is_stem(phrase):
+            run = unjoin(phrase)
+            needless |= {part for part in (join(run[1:]), join(run[:-1])) if count >= _MOSTLY * texts.get(part, np.inf)}
+    return needless

@@ -16,7 +16,7 @@ _SHORTLIST = 1500
 _TWINS = 0.7
 """Two phrases that correlate so well, as a word and its stem do, are not both put on a list."""
 _DOUBT = 30
-"""Each phrase is taken to be in this many more texts that say nothing, which holds rare ones back."""
+"""A phrase is taken to be in this many more texts that say nothing, and in fewer the surer its effect is."""
 _WORTH_A_TRY = 12
 """The gain that a list must promise: about what noise gives the best of a few candidates."""
 _WORTH_A_REVISION = 4
@@ -42,7 +42,8 @@ class Scorecards:
         self._overlaps = evidence.overlaps(reading.matrix[:, columns])
         sizes = np.sqrt(evidence.spreads(reading.matrix[:, columns]))
         self._twins: Mask = self._overlaps > _TWINS * np.outer(sizes, sizes)
-        self._overlaps[np.diag_indices(len(columns))] += _DOUBT * evidence.curvature.mean()
+        doubts = _DOUBT / (1 + (effects[columns] * sizes) ** 2)
+        self._overlaps[np.diag_indices(len(columns))] += doubts * evidence.curvature.mean()
         self._chosen = [np.array([card.get(phrase, 0.0) for phrase in self._phrases], dtype=float) for card in chosen]
 
     def additions(self, most: int) -> Iterator[tuple[Scorecard, float]]:

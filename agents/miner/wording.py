@@ -1,6 +1,7 @@
 """Turns a mined score into a definition that a person can check: a name, named values and the rule in words."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -46,7 +47,7 @@ def list_definition(
     """How far a text leans to one side of a list. Each side goes by the name of its most telling phrase."""
     cuts = choose_cuts(scores, scores, gain)
     against, towards = ({phrase: each for phrase, each in points.items() if each * sign > 0} for sign in (-1, 1))
-    low, high = _leading_phrases(against, shares), _leading_phrases(towards, shares)
+    low, high = _leading_phrases(against, towards, shares), _leading_phrases(towards, against, shares)
     sides = [keywords for side in (high, low) if (keywords := _keywords(side, 2))]
     name = _name(sides[0], "vs", sides[1]) if len(sides) == 2 else _name("says", *sides or ["phrases"])
     parts = [f"Adds up points for the phrases that the text has, each counted once{_stem_note(points)}."]
@@ -67,21 +68,22 @@ def is_telling(phrase: str, share: float) -> bool:
     return len(tokens) > 1 if is_unspaced(tokens[0]) else max(map(len, tokens)) > 3
 
 
-def _leading_phrases(side: Mapping[str, int], shares: Mapping[str, float]) -> list[str]:
+def _leading_phrases(side: Mapping[str, int], opposite: Collection[str], shares: Mapping[str, float]) -> list[str]:
     """The phrases that best stand for a side: strong, telling, not too rare, and better one word than two."""
     weights = {}
     for phrase, points in side.items():
         plainness = (1 if is_telling(phrase, shares[phrase]) else 0.25) / (2 if " " in phrase else 1)
         weights[phrase] = plainness * abs(points) ** 1.5 * min(shares[phrase], 0.1) ** 0.4
     best = sorted(weights, key=lambda phrase: -weights[phrase])[:8]
-    return _spelled_out([phrase for phrase in best if weights[phrase] >= 0.4 * weights[best[0]]], shares)
+    return _spelled_out([phrase for phrase in best if weights[phrase] >= 0.4 * weights[best[0]]], shares, opposite)
 
 
-def _spelled_out(phrases: Sequence[str], shares: Mapping[str, float]) -> list[str]:
+def _spelled_out(phrases: Sequence[str], shares: Mapping[str, float], but: Collection[str] = ()) -> list[str]:
     """With the commonest word in place of each stem. `shares` has the commonest phrase first."""
 
     def spelled(stem: str) -> str:
-        return next((word for word in shares if word.startswith(stem) and " " not in word and word[-1] != "*"), stem)
+        words = (word for word in shares if word.startswith(stem) and " " not in word and not is_stem(word))
+        return next((word for word in words if word not in but), stem)
 
     return [spelled(phrase[:-1]) if is_stem(phrase) else phrase for phrase in phrases]
 
@@ -115,8 +117,8 @@ def _amounts(cuts: Sequence[int], unit: str) -> list[str]:
     return [first, *map(amount, _spans(cuts)[1:-1]), f"over {amount(str(cuts[-1]))}"]
 
 
-def _keywords(phrases: Iterable[str], count: int) -> str:
-    """About `count` different words for a name, from the first phrases."""
+def _keywords(phrases: Sequence[str], count: int) -> str:
+    """About `count` different words for a name, from the first phrases. Without any, what the first mark is called."""
     picked: list[str] = []
     for phrase in phrases:
         words = regex.findall(r"[\p{L}\p{M}\p{N}]+", phrase.replace("'", ""))
@@ -124,6 +126,8 @@ def _keywords(phrases: Iterable[str], count: int) -> str:
         fits = len(phrase) <= 16 and (not picked or len(picked) + len(words) <= count)
         if fits and not repeats:
             picked += words
+    if not picked and phrases and not phrases[0][0].isalnum():
+        picked = regex.findall(r"\w+", unicodedata.name(phrases[0][0], "").lower())[:3]
     return "_".join(picked)
 
 

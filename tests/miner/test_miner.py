@@ -90,6 +90,19 @@ def test_a_telling_word_is_found_in_any_script(rng, letters, space, word):
     assert admit([each.to_json() for each in proposals]) == (proposals, [])
 
 
+def test_a_rare_word_with_a_large_effect_gets_a_list_to_itself(rng):
+    texts, has = plant(rng, filler(rng, 2 * ROWS), "lawsuit", share=0.01)
+    best = Miner().propose(brief_for(texts, 4 * has + rng.normal(size=2 * ROWS)))[0]
+    assert (best.name, list(best.rule.phrases)) == ("says_lawsuit", ["lawsuit"])
+
+
+@pytest.mark.parametrize(("phrase", "name"), [(":", "says_colon"), (", refund", "says_refund")])
+def test_punctuation_is_in_a_rule_and_its_name_only_if_it_is_what_tells(rng, phrase, name):
+    texts, has = plant(rng, [f"dear , {text}" for text in filler(rng)], phrase)
+    best = Miner().propose(brief_for(texts, has + rng.normal(0, 0.5, ROWS)))[0]
+    assert (best.name, list(best.rule.phrases)) == (name, [phrase.split()[-1]])
+
+
 def test_a_trait_of_form_is_found_where_no_phrase_tells(rng):
     shouts = rng.random(ROWS) < 0.3
     texts = [text.upper() if each else text for text, each in zip(filler(rng), shouts, strict=True)]
