@@ -95,6 +95,7 @@ def _select(
             seed=settings.seed,
             screen=settings.screen,
             previous=previous[: settings.max_features],
+            ordered=[column for column, each in enumerate(candidates) if each.rule],
             costs=costs,
             cost_budget=budget,
         )

@@ -130,6 +130,22 @@ def test_a_boilerplate_text_with_its_own_effect_neither_passes_duds_nor_hides_a_
     assert choose(make_dataset(None, y, [f"text {each}" for each in text]), labels, learner).chosen == [9]
 
 
+def test_a_few_huge_groups_do_not_hide_a_feature(rng, learner):
+    group = np.minimum(rng.zipf(1.5, ROWS), 300)
+    labels = rng.integers(4, size=(50, ROWS))
+    y = rng.normal(size=301)[group] + 0.6 * labels[9] + rng.normal(size=ROWS)
+    assert choose(make_dataset(None, y, group=group), labels, learner).chosen == [9]
+
+
+def test_values_known_to_be_ordered_need_fewer_rows(learner):
+    rng = np.random.default_rng(1)
+    levels = rng.integers(10, size=200)
+    data = make_dataset(None, 0.12 * levels + rng.normal(size=200))
+    unordered = choose(data, [levels], learner, tried=100)
+    assert unordered.reasons == {0: "no better than chance"}
+    assert choose(data, [levels], learner, tried=100, ordered=[0]).chosen == [0]
+
+
 def test_a_target_that_the_base_score_knows_exactly_leaves_nothing_to_choose(rng, learner):
     factors, data = factors_and_table(rng, 0.5)
     assert choose(make_dataset(None, data.y, base=data.y), factors, learner).chosen == []

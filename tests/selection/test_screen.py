@@ -50,11 +50,12 @@ def null_tables():
 
 
 @pytest.mark.parametrize("data", [pytest.param(data, id=name) for name, data in null_tables()])
-def test_noise_is_no_more_significant_than_it_should_be(data):
+@pytest.mark.parametrize("ordered", [False, True])
+def test_noise_is_no_more_significant_than_it_should_be(data, ordered):
     rng = np.random.default_rng(2)
     evidence, residuals = Evidence(data), Residuals.of(data, flat(data))
     duds = np.digitize(rng.random((150, data.text.max() + 1)), [0.6, 0.85, 0.96])[:, data.text]
-    p = np.array([evidence.p_value(residuals, dud) for dud in duds])
+    p = np.array([evidence.p_value(residuals, dud, ordered=ordered) for dud in duds])
     assert (p < 0.05).mean() < 0.1
     assert p.min() > 1e-4
 

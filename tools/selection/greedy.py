@@ -1,6 +1,6 @@
 """The Executor's selection: the screen proposes sets of features, and the real model's cross-validation picks one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,6 +44,7 @@ def select_features(
     seed: int,
     screen: bool = True,
     previous: Sequence[int] = (),
+    ordered: Collection[int] = (),
     costs: Floats | None = None,
     cost_budget: float | None = None,
 ) -> Selection:
@@ -51,6 +52,7 @@ def select_features(
 
     `tried` counts every candidate that the search has looked at, those no longer in `labels` too. `previous` is kept
     unless it is beaten or no longer passes the stopping rule. Without `screen`, every column is refitted at each step.
+    `ordered` are the columns whose values are known to run from low to high.
     """
     judge = Judge(data, labels, learner, seed)
     if not labels.shape[1]:
@@ -60,7 +62,8 @@ def select_features(
     merits = pool.merit(fit)
     costs = np.zeros(labels.shape[1]) if costs is None else np.asarray(costs, dtype=float)
     budget = np.inf if cost_budget is None else cost_budget
-    forward = Forward(pool, StoppingRule(pool, merits, tried), Overlaps(labels), max_features, costs, budget)
+    rule = StoppingRule(pool, merits, tried, ordered)
+    forward = Forward(pool, rule, Overlaps(labels), max_features, costs, budget)
 
     def rank(model: Additive, terms: Sequence[int]) -> Floats:
         if not screen:
@@ -81,7 +84,11 @@ def select_features(
         gains = judge.gains([chosen]) * falls / falls.sum()
     else:
         gains = np.diff(judge.gains([chosen[:count] for count in range(len(chosen) + 1)]))
-    reasons = _reasons(forward, chosen, pool.by_column(fit.rough_p * max(tried, labels.shape[1], 20) < 1) > 0)
+    if chosen:
+        promising = pool.by_column(fit.rough_p * max(tried, labels.shape[1], 20) < 1) > 0
+    else:
+        promising = np.isin(np.arange(labels.shape[1]), pool.columns(rule.credible(0)))
+    reasons = _reasons(forward, chosen, promising)
     return Selection(chosen, gains.tolist(), pool.scores(merits), reasons, judge.baseline, judge.scores([chosen])[0])
 
 

@@ -1,7 +1,6 @@
 """The candidates as terms of the additive model: each column alone, and a few crossed with a tabular column."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +9,9 @@ from ..arrays import MISSING, Floats, Ints, Labels, Mask
 from ..dataset import Dataset
 from .additive import Additive
 from .contexts import Bins, contexts
+from .evening import evened
 from .histograms import Histograms
 from .proxies import Proxies
-from .residuals import renumbered
 from .screen import Fit, affordable, screen, screen_crossed
 
 MOST_CROSSED = 24
@@ -20,15 +19,13 @@ CROSSING_BAR = 0.05
 """Over the number of contexts, the rough p-value that makes a crossing worth a closer look."""
 CROSSING_ODDS = 0.1
 """How likely a candidate is to matter through some crossing, against by itself."""
-LOUDEST_TEXT = 8
-"""A text counts for at most this many times the rows of the mean text."""
 
 
 class Pool:
     """Terms are numbered: the columns first, then the crossings."""
 
     def __init__(self, data: Dataset, labels: Labels, baseline_raw: Floats) -> None:
-        self.data = data = _evened(data)
+        self.data = data = evened(data, baseline_raw)
         self.labels = labels
         tabular = contexts(data, baseline_raw)
         self._proxies = Proxies(tabular)
@@ -96,11 +93,3 @@ class Pool:
     @cached_property
     def _crossed_histograms(self) -> Histograms:
         return self.histograms(range(self.labels.shape[1], len(self.column)))
-
-
-def _evened(data: Dataset) -> Dataset:
-    """A text that fills many rows has an effect of its own, which would drown out what the other texts show."""
-    texts = renumbered(data.text)
-    repeats = np.bincount(texts)
-    weight = data.weight * np.minimum(1, LOUDEST_TEXT * repeats.mean() / repeats)[texts]
-    return replace(data, text=texts, weight=weight / weight.mean())

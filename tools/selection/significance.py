@@ -28,8 +28,13 @@ class Evidence:
         self._pieces = renumbered(self._texts * self.count + self._units)
         self._texts_span_units = self._pieces.max() > self._texts.max()
 
-    def p_value(self, residuals: Residuals, cells: Ints, context: Ints | None = None) -> float:
-        """Do the residuals differ between the cells? With a `context`, between the cells of one of its bins?"""
+    def p_value(
+        self, residuals: Residuals, cells: Ints, context: Ints | None = None, *, ordered: bool = False
+    ) -> float:
+        """Do the residuals differ between the cells? With a `context`, between the cells of one of its bins?
+
+        `ordered` cells are also tested for a trend, which takes far fewer rows to show.
+        """
         counts = np.bincount(cells)
         kept = np.flatnonzero(counts >= FEWEST_ROWS)
         bin_of = np.zeros(len(counts), dtype=np.int64)
@@ -38,16 +43,19 @@ class Evidence:
         bins = np.unique(bin_of[kept])[:, None] == bin_of[kept]
         if len(kept) <= len(bins):
             return 1.0
-        statistic, freedom = 0.0, 0
+        tests = 2 if ordered and context is None and len(kept) > 2 else 1
+        statistics, freedoms = np.zeros(tests), np.zeros(tests)
         for pull, mass in _uncorrelated(residuals):
-            contrasts = null_space(bins * np.bincount(cells, mass)[kept])
-            found = contrasts.T @ np.bincount(cells, pull)[kept]
-            variance = contrasts.T @ self._variance(pull, mass, cells, kept) @ contrasts
-            share = min(float(found @ np.linalg.solve(variance, found)) / self.count, 1 - TINY)
-            # The variance includes the effect, so the statistic cannot pass the number of units: Bartlett undoes that.
-            statistic -= max(self.count - len(found) / 2 - 1, 0) * np.log1p(-share)
-            freedom += len(found)
-        return float(chdtrc(freedom, statistic)) if freedom else 1.0
+            pulls, masses = np.bincount(cells, pull)[kept], np.bincount(cells, mass)[kept]
+            variance = self._variance(pull, mass, cells, kept)
+            trend = (kept - np.average(kept, weights=masses))[:, None]
+            for test, contrasts in enumerate([null_space(bins * masses), trend][:tests]):
+                found = contrasts.T @ pulls
+                share = min(found @ np.linalg.solve(contrasts.T @ variance @ contrasts, found) / self.count, 1 - TINY)
+                # The variance includes the effect, so the statistic cannot pass the units' count: Bartlett undoes that.
+                statistics[test] -= max(self.count - len(found) / 2 - 1, 0) * np.log1p(-share)
+                freedoms[test] += len(found)
+        return min(tests * float(chdtrc(freedoms, statistics).min()), 1.0) if freedoms.any() else 1.0
 
     def _variance(self, pull: Floats, mass: Floats, cells: Ints, kept: Ints) -> Floats:
         def products(clusters: Ints, amounts: Floats) -> Floats:

@@ -4,6 +4,8 @@ A candidate must first be credible: too good to be the luckiest of all that were
 alone or beside the features chosen so far. A credible one is no dud, so after the first it only has to add something.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ..arrays import Floats
@@ -22,8 +24,8 @@ SURVEYED = 40
 
 
 class StoppingRule:
-    def __init__(self, pool: Pool, first_merits: Floats, tried: int) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, first_merits: Floats, tried: int, ordered: Collection[int]) -> None:
+        self._pool, self._ordered = pool, ordered
         self._tried = max(tried, pool.labels.shape[1])
         self._leaders: list[int] = np.argsort(-first_merits, kind="stable")[:SURVEYED].tolist()
         self._evidence = Evidence(pool.data)
@@ -59,4 +61,5 @@ class StoppingRule:
 
     def _p_value(self, term: int, model: Additive) -> float:
         residuals = self._pool.without_echo(model, term).residuals
-        return self._evidence.p_value(residuals, self._pool.cells(term), self._pool.context(term))
+        cells, context = self._pool.cells(term), self._pool.context(term)
+        return self._evidence.p_value(residuals, cells, context, ordered=term in self._ordered)
