@@ -59,18 +59,20 @@ def compare_scores(data: Dataset, baseline_raw: Floats, raw: Floats, seed: int) 
     gain = task.gain(baseline, score)
     evidence = _evidence(data, units)
     if np.array_equal(baseline_raw, raw):
-        margin, conclusive = 0.0, evidence >= ENOUGH_EVIDENCE
+        below, above, conclusive = 0.0, 0.0, evidence >= ENOUGH_EVIDENCE
     else:
         gap = abs(task.gain(baseline, task.perfect_score(data)))
-        margin = _margin(data, units, baseline_raw, raw, evidence, seed) if evidence > 1 else max(gap, abs(gain))
-        conclusive = evidence >= FEWEST_UNITS and (gain > margin or gain + margin <= NOTABLE_SHARE * gap)
+        below = above = max(gap, abs(gain))
+        if evidence > 1:
+            below, above = _margins(_jackknife(data, units, baseline_raw, raw, seed), evidence)
+        conclusive = evidence >= FEWEST_UNITS and (gain > below or gain + above <= NOTABLE_SHARE * gap)
     return Holdout(
         metric=task.metric,
         baseline=baseline,
         score=score,
         gain=gain,
-        low=gain - margin,
-        high=gain + margin,
+        low=gain - below,
+        high=gain + above,
         rows=len(data),
         units=int(units.max()) + 1,
         conclusive=conclusive,
@@ -84,13 +86,11 @@ def _evidence(data: Dataset, units: Ints) -> float:
     return min(float(mass.sum() ** 2 / (mass @ mass)), 4.0 * informative)
 
 
-def _margin(data: Dataset, units: Ints, baseline_raw: Floats, raw: Floats, evidence: float, seed: int) -> float:
-    """Half the interval, by a jackknife that leaves out one random block of units at a time.
+def _jackknife(data: Dataset, units: Ints, baseline_raw: Floats, raw: Floats, seed: int) -> Floats:
+    """The gain without each of some random blocks of units.
 
     It needs a tenth of a bootstrap's scorings, and keeps its coverage better when the units are few or uneven.
     """
-    from scipy.special import stdtrit
-
     count = int(min(units.max() + 1, np.clip(4_000_000 // len(data), 50, 200)))
     block = generator(seed, "interval").permutation(units.max() + 1)[units] % count
     data = replace(data, X=data.X[:, :0], categorical=())
@@ -99,5 +99,21 @@ def _margin(data: Dataset, units: Ints, baseline_raw: Floats, raw: Floats, evide
         kept = np.flatnonzero(block != left_out)
         rest = data.take(kept)
         gains.append(data.task.gain(data.task.score(rest, baseline_raw[kept]), data.task.score(rest, raw[kept])))
-    freedom = max(min(count, evidence) - 1, 1)
-    return float(stdtrit(freedom, 0.975) * np.sqrt((count - 1) * np.var(gains)))
+    return np.array(gains)
+
+
+def _margins(gains: Floats, evidence: float) -> tuple[float, float]:
+    """How far the interval reaches below and above the gain: Student's t, and further on the side of a long tail.
+
+    Where a few units carry most of the gain, a holdout that lacks them shows both a small gain and a small spread.
+    """
+    from scipy.special import stdtrit
+
+    count, influences = len(gains), gains.mean() - gains
+    if not (spread := float(influences.std())):
+        return 0.0, 0.0
+    t = float(stdtrit(max(min(count, evidence) - 1, 1), 0.975))
+    # Three times Johnson's correction, because the holdouts that need it most also understate their skew.
+    tail = float(np.mean((influences / spread) ** 3)) * (2 * t**2 + 1) / (2 * count**0.5)
+    error = spread * (count - 1) ** 0.5
+    return (t + max(-tail, 0)) * error, (t + max(tail, 0)) * error

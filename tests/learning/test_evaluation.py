@@ -21,13 +21,24 @@ def test_a_real_gain_is_told_from_a_loss(kind):
     assert compare_scores(data.take(held), raw, data.base[held], 0).verdict == "hurt"
 
 
-def test_the_interval_of_a_mean_loss_is_the_paired_t_interval():
+def test_the_interval_of_a_mean_loss_without_skew_is_the_paired_t_interval():
     rng = np.random.default_rng(0)
-    data = make_dataset(None, np.arange(150) % 2, metric="log_loss")
-    one, other = rng.normal(size=(2, 150, 1))
+    data = make_dataset(None, np.arange(150) // 75, metric="log_loss")
+    half = rng.normal(size=(2, 75, 1))
+    one, other = np.concatenate([half, -half[::-1]], axis=1)
     expected = stats.ttest_rel(data.task.losses(data, one), data.task.losses(data, other)).confidence_interval()
     holdout = compare_scores(data, one, other, 0)
     assert (holdout.low, holdout.high) == pytest.approx(expected)
+
+
+def test_the_interval_covers_a_gain_that_a_few_rows_carry():
+    rng = np.random.default_rng(0)
+    covered = []
+    for seed in range(200):
+        y = rng.lognormal(sigma=0.5, size=30) * rng.choice([-1, 1], 30)
+        holdout = compare_scores(make_dataset(None, y), np.zeros((30, 1)), y[:, None], seed)
+        covered.append(holdout.low < np.exp(0.25) < holdout.high)
+    assert np.mean(covered) >= 0.92
 
 
 def test_repeating_the_rows_of_a_group_adds_no_evidence():
