@@ -1,9 +1,12 @@
 import csv
 import io
 import json
+import uuid
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -76,20 +79,29 @@ def test_one_accent_after_all_that_the_detector_reads_is_decoded_or_refused(save
         read_table(saved(text.encode("cp1252")))
 
 
+@pytest.mark.parametrize(("text", "encoding"), [("Très bon café", "cp1252"), ("Zażółć gęślą jaźń", "cp1250")])
+def test_a_latin_code_page_is_suggested_with_an_example_and_read_once_it_is_named(saved, text, encoding):
+    path = saved(("id,text\n" + f"1,{text}\n" * 20).encode(encoding))
+    with pytest.raises(InputError, match=f"{text}.*--encoding '{encoding}'"):
+        read_table(path)
+    assert set(read_table(path, ReadOptions(encoding=encoding)).frame["text"]) == {text}
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("Très bon café", "cp1252"),
-        ("Очень хороший товар", "cp1251"),
-        ("これは日本語の文章です", "cp932"),
-        ("Zażółć gęślą jaźń", "cp1250"),
+        ("この商品はとても使いやすいですが、届くまでに時間がかかりました。説明書を読んでください。", "cp932"),
+        ("a log with \x1b[31mcolours\x1b[0m", "utf-8"),
+        ("a plain text that a program has ended with a mark for the end of files, as old ones do \x1a" * 2, "utf-8"),
+        ("the key is +AOk- here", "utf-8"),
+        ("<meta charset=windows-1252>", "utf-8"),
+        ("damaged long ago \ufffd", "utf-8"),
     ],
 )
-def test_a_code_page_is_read_once_it_is_named_and_never_guessed(saved, text, encoding):
-    path = saved(("id,text\n" + f"1,{text}\n" * 20).encode(encoding))
-    with pytest.raises(InputError, match=r"code page, name that, perhaps --encoding"):
-        read_table(path)
-    assert set(read_table(path, ReadOptions(encoding=encoding)).frame["text"]) == {text}
+def test_an_encoding_that_the_bytes_show_is_not_asked_for(saved, text, encoding):
+    table = read_table(saved(delimited([["id", "text"], *[[1, text]] * 20]).encode(encoding)))
+    assert set(table.frame["text"]) == {text}
+    assert table.notes == [f"Read 'table.csv': {encoding}, separator ','."]
 
 
 def test_a_damaged_byte_never_garbles_the_other_lines(saved):
@@ -194,6 +206,13 @@ def test_json_lines_keep_late_keys_and_count_damaged_lines(saved):
     table = read_table(saved("\n".join(lines), "a.jsonl"))
     assert cells(table.frame) == [["a", "t", "b"], [1, "x\u2028y", ""], [2, "", True]]
     assert table.losses == ["1 damaged line skipped (line 2)."]
+
+
+def test_periods_and_uuids_in_parquet_are_read_as_they_print(tmp_path):
+    months, key = pd.period_range("2024-01", periods=2, freq="M"), uuid.UUID(int=7)
+    table = pa.table({"month": pa.array(months.array), "key": pa.array([key.bytes, None], pa.uuid())})
+    pq.write_table(table, path := tmp_path / "table.parquet")
+    assert cells(read_table(path).frame)[1:] == [["2024-01", str(key)], ["2024-02", ""]]
 
 
 def test_a_dataframe_is_tidied_without_being_changed():

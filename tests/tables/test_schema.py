@@ -138,6 +138,22 @@ def test_new_rows_with_the_other_mark_are_refused_until_it_is_named():
     assert schema.with_options(ReadOptions(decimal=",")).matrix(new)[:, 0].tolist() == [1.5, 1.25]
 
 
+@pytest.mark.parametrize("rows", [1, 20])
+def test_thousands_in_new_rows_never_become_decimals_in_a_column_of_whole_numbers(rows):
+    schema, _ = learn([12, 3400])
+    new = pd.DataFrame({"x": ["2.000", "560"] * rows})
+    with pytest.raises(InputError, match=r"'2\.000'.*--decimal ','"):
+        schema.matrix(new)
+    assert schema.with_options(ReadOptions(decimal=",")).matrix(new)[0, 0] == 2000
+    assert schema.with_options(ReadOptions(decimal=".")).matrix(new)[0, 0] == 2
+    assert schema.matrix(pd.DataFrame({"x": ["2,000", "7.0"] * rows}))[:2, 0].tolist() == [2000, 7]
+
+
+def test_a_text_is_the_same_with_its_accents_saved_apart():
+    schema, _ = learn([1, 2])
+    assert schema.texts(pd.DataFrame({"text": ["cafe\u0301"]})) == ["caf\u00e9"]
+
+
 def test_words_among_numbers_are_counted_and_a_column_of_them_is_refused():
     schema, _ = learn([*"1122334455667788", "ask us"])
     assert "1 in 'x' (such as 'ask us')" in schema.notes[-1]
@@ -264,6 +280,7 @@ def test_several_text_columns_give_a_line_each():
     ("cells", "target", "dtype"),
     [
         (["Yes", "yes ", "YES", "Yes", "No", "", "#N/A"], ["Yes"] * 4 + ["No", None, None], "str"),
+        (["Yes", "Yes", "Yes.", "Ｙｅｓ", "No"], ["Yes"] * 4 + ["No"], "str"),
         (["TRUE", "false", "NA"], [True, False, None], "boolean"),
         ([True, False], [True, False], "bool"),
         (["1", "0", "1.0"], [1, 0, 1], "int64"),

@@ -31,6 +31,15 @@ def test_chunks_make_one_table_with_every_digit(tmp_path, name):
     assert list(map(str, written.iloc[1])) == ["né\n", "calm", "0.30000000000000004", "2"]
 
 
+def test_only_cells_that_need_quotes_get_them(tmp_path):
+    seen = pd.to_datetime(["2024-01-31 09:00", None])
+    frame = pd.DataFrame({"a, b": ['say "hi"', "x\ny"], "text": ["12", None], "seen": seen, "ok": [True, False]})
+    write_table(frame, path := tmp_path / "out.csv")
+    assert path.read_bytes() == b'"a, b",text,seen,ok\r\n"say ""hi""",12,2024-01-31 09:00:00,True\r\n"x\ny",,,False\r\n'
+    write_table(frame[["text"]], path)
+    assert path.read_bytes() == b'text\r\n12\r\n""\r\n'
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_failure_leaves_the_earlier_file_and_no_half_of_a_new_one(tmp_path, name):
     (path := tmp_path / name).write_text("earlier")

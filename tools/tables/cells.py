@@ -22,7 +22,7 @@ _PLAIN_NUMBER = re.compile(r"(-?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
 # Excel translates its errors (#DIV/0!, #WERT!, #BOŞ!), so most are known by their form.
 _ERROR = re.compile(r"#[^\sa-z]{2,14}[!?]|#¡\S+!|#¿\S+\?|#N/[ADB]|#NV|#YOK|#{3,}|Err:\d{3}")
 _GAP_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "(null)", "none", "nil", "missing", "unknown", "\\n"}
+    {"", "na", "n/a", "n.a", "nan", "nat", "<na>", "null", "(null)", "none", "nil", "missing", "unknown", "\\n"}
     | {"inf", "-inf", "+inf", "infinity", "-infinity"}
 )
 FLAG_WORDS = {"true": 1, "yes": 1, "y": 1, "t": 1, "1": 1, "false": 0, "no": 0, "n": 0, "f": 0, "0": 0}
@@ -52,13 +52,15 @@ def whole_characters(text: str) -> str:
 
 
 def cell_key(cell: Any, *, fold: bool = True) -> str:
-    """What the spellings of one value share: `Yes` and `yes `, or 1, "01" and "1.0". It is "" for a gap."""
+    """What the spellings of one value share: `Yes`, `yes ` and `Yes.`, or 1, "01" and "1.0". It is "" for a gap."""
     text = " ".join(cell_text(cell).split())
     if text.startswith(("#", "Err:")) and _ERROR.fullmatch(text):
         return ""
     if number := _PLAIN_NUMBER.fullmatch(text):
         return number[1] + number[2] + (f".{number[3]}" if number[3] else "")
-    return unicodedata.normalize("NFC", text.casefold() if fold else text)
+    if not fold:
+        return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix("." if text[-2:-1].isalpha() else "")
 
 
 def is_gap(cell: Any) -> bool:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from ..arrays import Floats
 from ..errors import InputError
 from . import dates, numerals
-from .cells import FLAG_WORDS, as_arrow_text, cell_key, distinct, is_ambiguous, is_gap, votes, widened
+from .cells import FLAG_WORDS, as_arrow_text, cell_key, cell_text, distinct, is_ambiguous, is_gap, votes, widened
 from .names import listed
 from .options import Mark, ReadOptions, option
 
@@ -27,12 +27,15 @@ class Column(BaseModel, frozen=True, extra="forbid"):
     values: tuple[bool | int | float | str, ...] = ()
     """A category's values in the order of their codes, or a flag's no and yes, as the user spells them."""
     decimal: Mark = "."
+    whole: bool = False
+    """Whether training saw only whole numbers, and so never showed which mark sets off decimals."""
     day_first: bool | None = None
     parts: tuple[str, ...] = ()
     """The parts of a date that the model gets. With none, the date is a moment that orders rows."""
 
     def with_options(self, options: ReadOptions) -> Self:
-        return self.model_copy(update=options.model_dump(include={"decimal", "day_first"}, exclude_none=True))
+        given = options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+        return self.model_copy(update=given | {"whole": self.whole and not options.decimal})
 
     def read(self, cells: pd.Series) -> Floats:
         """One number a cell: its value, its code or its moment. NaN for a gap."""
@@ -83,15 +86,42 @@ class Column(BaseModel, frozen=True, extra="forbid"):
                 moments = pc.local_timestamp(moments)
             numbers[:] = _seconds(moments)
         elif self.kind in ("number", "date") and (texts := as_arrow_text(cells)) is not None:
-            numbers[:] = _iso_dates(texts) if self.kind == "date" else _plain_numbers(texts, self.decimal)
+            numbers[:] = self._iso_dates(texts) if self.kind == "date" else self._plain_numbers(texts)
         numbers[np.isinf(numbers)] = np.nan
         return numbers
+
+    def _plain_numbers(self, texts: Any) -> Any:
+        # Where a mark is in doubt, the cells have to be weighed together.
+        other = "," if self.decimal == "." else r"\."
+        if pc.any(pc.match_substring_regex(texts, other + ("|[.,][0-9]{3}" if self.whole else ""))).as_py():
+            return np.nan
+        if self.decimal == ",":
+            texts = pc.replace_substring(texts, ",", ".")
+        try:
+            return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return _matching(texts, numerals.PLAIN).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def _iso_dates(self, texts: Any) -> Any:
+        iso = _matching(texts, dates.ISO)
+        if self.parts and iso.null_count > texts.null_count:  # The parts are on the local clock.
+            iso = _matching(pc.replace_substring_regex(texts, dates.ZONED, r"\1"), dates.ISO)
+        try:
+            return _seconds(iso)
+        except pa.ArrowInvalid:  # A day such as 30 February.
+            return np.nan
 
     def _read_numbers(self, cells: Sequence[Any]) -> list[float]:
         pairs = [numerals.readings(cell) for cell in cells]
         ours = ".,".index(self.decimal)
         doubtful = [cell for cell, pair in zip(cells, pairs, strict=True) if is_ambiguous(pair)]
-        if doubtful and (shown := votes(pairs))[1 - ours] > shown[ours]:
+        shown = votes(pairs) if doubtful else (0, 0)
+        if self.whole and not any(shown) and (marked := [cell for cell in doubtful if self.decimal in cell_text(cell)]):
+            raise InputError(
+                f"Column {self.name!r} held whole numbers in the training table, so the mark in {listed(marked, 1)} "
+                f"may set off thousands. Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
+            )
+        if shown[1 - ours] > shown[ours]:
             raise InputError(
                 f"Column {self.name!r} is read with the decimal mark {self.decimal!r}, but other numbers in it are "
                 f"written the other way, so {listed(doubtful, 1)} is in doubt. "
@@ -124,22 +154,6 @@ def unknown_order(name: str, examples: Sequence[Any]) -> InputError:
         f"The dates in column {name!r} do not show whether the day or the month comes first: {listed(examples, 2)}. "
         f"Pass {option('day_first', True)} or {option('day_first', False)}."
     )
-
-
-def _plain_numbers(texts: Any, decimal: Mark) -> Any:
-    # With both marks about, the cells have to be weighed together.
-    if pc.any(pc.match_substring(texts, "," if decimal == "." else ".")).as_py():
-        return np.nan
-    if decimal == ",":
-        texts = pc.replace_substring(texts, ",", ".")
-    return _matching(texts, numerals.PLAIN).cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def _iso_dates(texts: Any) -> Any:
-    try:
-        return _seconds(_matching(texts, dates.ISO))
-    except pa.ArrowInvalid:  # A day such as 30 February.
-        return np.nan
 
 
 def _matching(texts: Any, pattern: str) -> Any:

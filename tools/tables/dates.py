@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints
 from .cells import cell_text
 
 ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?)?$"
+ZONED = r"(:[0-9.]+)(?:Z|[-+][0-9]{2}:?[0-9]{2})$"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 # The calendar module's names follow the machine's locale.

@@ -35,7 +35,7 @@ _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 class DelimitedFile:
     def __init__(self, path: Path, options: ReadOptions, expect: Sequence[str], losses: Losses) -> None:
         self._path, self._losses = path, losses
-        encoding = options.encoding or find_encoding(path)
+        encoding = options.encoding or find_encoding(path) or "utf-8"
         self._blocks = chain(read_blocks(path, encoding, bool(options.encoding), losses), [b"\n"])
         self._data, self._at, self._line, self._ended = b"", 0, 1, False
         self._fill(2 * limits.MAX_ROW_BYTES)
@@ -53,6 +53,8 @@ class DelimitedFile:
             self._separator, layout = _NO_SEPARATOR, "one column"
             self._cell = quoting.one_cell(self._separator)
         self._width = len(names)
+        # Each stretch has a cost for each column, so a wide table gets longer ones.
+        self._stretch = _STRETCH_BYTES * (1 + self._width // 100)
         self._names = used_columns(names, [cells for cells, _, _ in head[header + 1 :]])
         self._crlf = self._data.endswith(b"\r\n", 0, self._at)
         self._spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
@@ -65,7 +67,7 @@ class DelimitedFile:
         if self._path.stat().st_size <= most * self._width:
             return False
         with self._path.open("rb") as file:
-            return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b"")) > most
+            return sum(map(quoting.count_lines, iter(lambda: file.read(1 << 20), b""))) > most
 
     def frames(self) -> Iterator[pd.DataFrame]:
         return data_rows(self._frames(), self._losses)
@@ -118,8 +120,8 @@ class DelimitedFile:
 
     def _well_formed(self) -> pd.DataFrame | None:
         """The next stretch of rows in one go, unless one of them is irregular."""
-        self._fill(_STRETCH_BYTES)
-        data = memoryview(self._data)[self._at : self._at + 2 * _STRETCH_BYTES]
+        self._fill(self._stretch)
+        data = memoryview(self._data)[self._at : self._at + 2 * self._stretch]
         stretch = quoting.well_quoted(data, self._separator, self._width)
         if stretch is None:
             return None
@@ -132,7 +134,7 @@ class DelimitedFile:
 
     def _sound_rows(self) -> bytes:
         """The next stretch of rows, with the irregular ones written again or left out."""
-        self._fill(limits.MAX_ROW_BYTES + _STRETCH_BYTES)
+        self._fill(limits.MAX_ROW_BYTES + self._stretch)
         parts = []
         while self._has_room():
             run = self._rows.match(self._data, self._at)

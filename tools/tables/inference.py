@@ -11,7 +11,7 @@ from ..errors import InputError
 from . import dates
 from .cells import cell_key, cell_text, distinct, is_gap
 from .columns import Column
-from .kinds import Survey
+from .kinds import Habits, Survey
 from .names import counted, find_column, listed, name_words, tidy_names
 from .options import DEFAULTS, ReadOptions
 from .schema import Roles, Schema
@@ -32,8 +32,12 @@ def infer_schema(frame: pd.DataFrame, roles: Roles, options: ReadOptions = DEFAU
     measured = [name for name in (roles.time, roles.weight, *roles.base_score) if name is not None]
     tabular = [] if roles.base_score else [name for name in names if name not in roles.named]
     wanted = {*tabular, *measured, roles.target}
-    surveys = {name: Survey(name, frame.iloc[:, position]) for position, name in enumerate(names) if name in wanted}
-    table = list(surveys.values())
+    surveys = {
+        name: Survey(name, cells, len(wanted))
+        for name, (_, cells) in zip(names, frame.items(), strict=True)
+        if name in wanted
+    }
+    table = Habits(list(surveys.values()))
 
     inputs: list[Column] = []
     left_out: dict[str, list[str]] = defaultdict(list)
@@ -71,7 +75,7 @@ def _resolve(roles: Roles, names: list[str]) -> Roles:
     return roles
 
 
-def _input(survey: Survey, table: list[Survey], options: ReadOptions) -> Column | str:
+def _input(survey: Survey, table: Habits, options: ReadOptions) -> Column | str:
     """How a tabular column is read, or why it is left out."""
     declared = isinstance(survey.cells.dtype, pd.CategoricalDtype) and not survey.cells.dtype.ordered
     if survey.kind == "category" or (survey.kind == "number" and (declared or survey.is_padded)):
@@ -79,12 +83,12 @@ def _input(survey: Survey, table: list[Survey], options: ReadOptions) -> Column 
     column = survey.column(table, options)
     if column.kind == "date":
         column = column.model_copy(update={"parts": tuple(dates.PARTS)})
-        split = dates.split_moments(column.read(survey.cells), column.parts)
+        split = dates.split_moments(survey.read(column), column.parts)
         parts = tuple(part for part, cells in zip(column.parts, split.T, strict=True) if _varies(cells))
         if not parts and np.isnan(split).any():
             parts = ("year",)
         return column.model_copy(update={"parts": parts}) if parts else "constant"
-    numbers = column.read(survey.cells)
+    numbers = survey.read(column)
     filled = numbers[~np.isnan(numbers)]
     if not _varies(numbers) and len(filled) == len(numbers):
         return "constant"
@@ -94,6 +98,8 @@ def _input(survey: Survey, table: list[Survey], options: ReadOptions) -> Column 
             return _category(survey)
         if _is_serial(filled, named=words[-1] in _SERIAL_WORDS or words[0] == "unnamed"):
             return "ID-like"
+        marked = any(column.decimal in value for value in survey.doubtful_numbers)
+        return column.model_copy(update={"whole": not options.decimal and not marked})
     return column
 
 
@@ -121,7 +127,7 @@ def _is_serial(numbers: Floats, named: bool) -> bool:
     return named or bool(np.ptp(numbers) < 1.05 * values)
 
 
-def _outcome(survey: Survey, table: list[Survey], options: ReadOptions) -> Column:
+def _outcome(survey: Survey, table: Habits, options: ReadOptions) -> Column:
     # Among a few numbered classes, a word is one more class and no misprint.
     classes = survey.kind == "number" and len(survey.values) <= _FEW_VALUES and (survey.has_words or survey.is_padded)
     column = survey.category() if classes or survey.kind == "date" else survey.column(table, options)
@@ -130,7 +136,7 @@ def _outcome(survey: Survey, table: list[Survey], options: ReadOptions) -> Colum
     return column
 
 
-def _measure(survey: Survey, table: list[Survey], options: ReadOptions, is_time: bool) -> Column:
+def _measure(survey: Survey, table: Habits, options: ReadOptions, is_time: bool) -> Column:
     if survey.kind == "number" or (is_time and survey.kind == "date"):
         return survey.column(table, options)
     needs = "dates or numbers, to order the rows" if is_time else "numbers"
@@ -156,7 +162,7 @@ def _describe_cells(columns: list[Column], surveys: dict[str, Survey]) -> list[s
         notes.append(f"Read with a decimal comma: {listed(commas)}.")
     lost = []
     for column in columns:
-        if column.kind in ("number", "date") and (unread := _unreadable(column, surveys[column.name].cells)):
+        if column.kind in ("number", "date") and (unread := _unreadable(column, surveys[column.name])):
             lost.append(f"{unread.total():,} in {column.name!r} (such as {listed([unread.most_common(1)[0][0]])})")
     if lost:
         more = f" and some in {counted(len(lost) - 5, 'other column')}" if len(lost) > 5 else ""
@@ -164,8 +170,9 @@ def _describe_cells(columns: list[Column], surveys: dict[str, Survey]) -> list[s
     return notes
 
 
-def _unreadable(column: Column, cells: pd.Series) -> Counter[str]:
-    texts = Counter(map(cell_text, cells[np.isnan(column.read(cells))].dropna().tolist()))
+def _unreadable(column: Column, survey: Survey) -> Counter[str]:
+    gaps = np.isnan(survey.read(column)) if survey.gaps is None else survey.gaps
+    texts = Counter(map(cell_text, survey.cells[gaps].dropna().tolist() if gaps.any() else []))
     # A spreadsheet's error has no key, and is worth telling; a plain NA is not.
     return Counter(
         {text: count for text, count in texts.items() if text.strip() and not (cell_key(text) and is_gap(text))}

@@ -21,7 +21,7 @@ def inherit_options(
     named = given.model_dump(exclude_none=True) if given else {}
     kept = earlier.model_dump(exclude_none=True, exclude=set(named))
     # That the training table was damaged UTF-8 says nothing of a new file, which may be in a code page.
-    if "encoding" in kept and (kept["encoding"].lower().startswith("utf") or _is_unicode(Path(path).expanduser())):
+    if "encoding" in kept and (kept["encoding"].lower().startswith("utf") or _shows_encoding(Path(path).expanduser())):
         del kept["encoding"]
     if kept.keys() & _LAYOUT:
         with suppress(InputError):
@@ -33,7 +33,7 @@ def inherit_options(
     return ReadOptions(**{name: value for name, value in kept.items() if name not in _LAYOUT}, **named)
 
 
-def _is_unicode(path: Path) -> bool:
-    with suppress(InputError, OSError):
+def _shows_encoding(path: Path) -> bool:
+    with suppress(OSError):
         return bool(find_encoding(path))
     return False

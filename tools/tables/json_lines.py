@@ -20,18 +20,17 @@ from .options import ReadOptions
 class JsonLinesFile:
     def __init__(self, path: Path, options: ReadOptions, losses: Losses) -> None:
         self._path, self._losses = path, losses
-        self._encoding, self._named = options.encoding or find_encoding(path), bool(options.encoding)
+        self._encoding, self._named = options.encoding or find_encoding(path) or "utf-8", bool(options.encoding)
         self.description = f"JSON Lines, {self._encoding}"
         # A key may first come in the last line, and every chunk must have the same columns and types.
         self._kinds: dict[str, set[type]] = {}
         self.rows, skipped = 0, Losses()
         for records in self._records(skipped):
             self.rows += len(records)
-            for record in records:
-                for key, cell in record.items():
-                    too_big = type(cell) is int and cell.bit_length() > 63
-                    self._kinds.setdefault(key, set()).add(object if too_big else type(cell))
-            limits.check_columns(len(self._kinds))
+            keys = dict.fromkeys(chain.from_iterable(records))
+            limits.check_columns(len(keys | self._kinds))
+            for key in keys:
+                self._kinds.setdefault(key, set()).update(_kinds([row.get(key) for row in records]))
             if skipped.damaged > max(self.rows / 4, 10):
                 break
         if not self._kinds or skipped.damaged > max(self.rows / 4, 10):
@@ -44,7 +43,7 @@ class JsonLinesFile:
     def frames(self) -> Iterator[pd.DataFrame]:
         names = tidy_names(self._kinds)
         for records in self._records(self._losses):
-            columns = [typed([_cell(row.get(key)) for row in records], kinds) for key, kinds in self._kinds.items()]
+            columns = [_column([row.get(key) for row in records], kinds) for key, kinds in self._kinds.items()]
             yield pd.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _records(self, losses: Losses) -> Iterator[list[dict[str, Any]]]:
@@ -72,5 +71,13 @@ def _record(line: bytes) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
-def _cell(cell: Any) -> Any:
-    return whole_characters(cell) if isinstance(cell, str) else cell
+def _kinds(cells: list[Any]) -> set[type]:
+    kinds = set(map(type, cells))
+    too_big = int in kinds and max(abs(cell) for cell in cells if type(cell) is int) >= 2**63
+    return kinds | {object} if too_big else kinds
+
+
+def _column(cells: list[Any], kinds: set[type]) -> pd.Series:
+    if str in kinds:
+        cells = [whole_characters(cell) if type(cell) is str else cell for cell in cells]
+    return typed(cells, kinds)

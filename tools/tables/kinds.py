@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Mask
 from ..errors import InputError
 from . import dates, numerals
 from .cells import FLAG_WORDS, cell_key, cell_text, distinct, is_ambiguous, is_gap, votes
@@ -17,8 +18,11 @@ from .columns import Column, unknown_order
 from .names import listed, name_words
 from .options import Mark, ReadOptions, option
 
-_SAMPLE = 5_000
+_MOST_SAMPLED = 5_000
+_FEWEST_SAMPLED = 100
+_TABLE_SAMPLE = 100_000
 _READABLE_SHARE = 0.9
+_MOST_FLAG_SPELLINGS = 50
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 # Beside yes and no, `None` and `Unknown` are answers of their own.
 _NO_ANSWER = {"na", "n/a", "nan", "<na>", "null"}
@@ -29,18 +33,32 @@ _SMALL_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
 class Survey:
     """A column's kind and its habits of writing, from an even sample of its filled cells."""
 
-    def __init__(self, name: str, cells: pd.Series) -> None:
+    def __init__(self, name: str, cells: pd.Series, width: int = 1) -> None:
+        """`width` counts the table's columns, which share the work."""
         self.name = name
         self.cells = cells
         filled = cells.dropna()
-        codes, values = distinct(filled.iloc[:: math.ceil(len(filled) / _SAMPLE) or 1])
+        size = min(_MOST_SAMPLED, max(_FEWEST_SAMPLED, _TABLE_SAMPLE // width))
+        codes, values = distinct(filled.iloc[:: math.ceil(len(filled) / size) or 1])
         counts = np.bincount(codes, minlength=len(values)).tolist()
         self.sample = [(value, count) for value, count in zip(values, counts, strict=True) if not is_gap(value)]
         self.values = [value for value, _ in self.sample]
+        self.gaps: Mask | None = None
+
+    def read(self, column: Column) -> Floats:
+        """All its cells as `column` reads them. `gaps` keeps the rows that gave no number."""
+        numbers = column.read(self.cells)
+        self.gaps = np.isnan(numbers)
+        return numbers
 
     @cached_property
     def numbers(self) -> list[tuple[float, float]]:
         return [numerals.readings(value) for value in self.values]
+
+    @property
+    def doubtful_numbers(self) -> list[str]:
+        """Such as 1,234."""
+        return [cell_text(value) for value, pair in zip(self.values, self.numbers, strict=True) if is_ambiguous(pair)]
 
     @cached_property
     def moments(self) -> list[tuple[float, float]]:
@@ -48,7 +66,7 @@ class Survey:
 
     @cached_property
     def kind(self) -> Literal["number", "date", "flag", "category"]:
-        keys = {cell_key(value) for value in self.values}
+        keys = {cell_key(value) for value in self.values[:_MOST_FLAG_SPELLINGS]}
         mixed_letters = keys & {"y", "n"} and keys & {"t", "f"}
         both_ways = {FLAG_WORDS.get(key) for key in keys} == {0, 1}
         if both_ways and keys != {"0", "1"} and not mixed_letters:
@@ -70,7 +88,7 @@ class Survey:
         """Whether it holds codes such as the postcode 02134."""
         return any(isinstance(value, str) and _PADDED_CODE.fullmatch(value) for value in self.values)
 
-    def column(self, table: Sequence["Survey"], options: ReadOptions) -> Column:
+    def column(self, table: "Habits", options: ReadOptions) -> Column:
         """How to read it. What its own cells leave open is settled by the options, then by the other columns."""
         if self.kind == "number":
             return Column(name=self.name, kind="number", decimal=self._decimal(table, options))
@@ -117,15 +135,14 @@ class Survey:
         in_words = cell_key(yes) in ("yes", "y", "t")
         return Column(name=self.name, kind="flag", values=(no, yes) if in_words else (False, True))
 
-    def _decimal(self, table: Sequence["Survey"], options: ReadOptions) -> Mark:
+    def _decimal(self, table: "Habits", options: ReadOptions) -> Mark:
         marks: tuple[Mark, Mark] = (".", ",")
-        if (own := _agreed([self])) is not None:
+        if (own := _agreed(self.shown)) is not None:
             return marks[own]
         if options.decimal:
             return options.decimal
-        doubtful = [value for value, pair in zip(self.values, self.numbers, strict=True) if is_ambiguous(pair)]
-        others = [survey for survey in table if survey.kind == "number"]
-        agreed = _agreed(others)
+        doubtful = self.doubtful_numbers
+        agreed = _agreed(table.numbers)
         if not doubtful:
             return "," if agreed == 1 else "."
         if not any(self.shown) and (habit := numerals.mark_by_habit(self.values)):
@@ -133,28 +150,38 @@ class Survey:
         if agreed is not None:
             return marks[agreed]
         # With no comma anywhere, 1.234 is what every program means by it.
-        if not any(survey.shown[1] for survey in others) and not any("," in value for value in doubtful):
+        if not table.numbers[1] and not any("," in value for value in doubtful):
             return "."
         raise InputError(
             f"The numbers in column {self.name!r} do not show whether their mark sets off decimals or thousands: "
             f"{listed(doubtful, 2)}. Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
         )
 
-    def _day_first(self, table: Sequence["Survey"], options: ReadOptions) -> bool | None:
-        if (own := _agreed([self])) is not None:
+    def _day_first(self, table: "Habits", options: ReadOptions) -> bool | None:
+        if (own := _agreed(self.shown)) is not None:
             return own == 0
         if options.day_first is not None:
             return options.day_first
-        if (agreed := _agreed([survey for survey in table if survey.kind == "date"])) is not None:
+        if (agreed := _agreed(table.dates)) is not None:
             return agreed == 0
         if doubtful := [value for value, pair in zip(self.values, self.moments, strict=True) if is_ambiguous(pair)]:
             raise unknown_order(self.name, doubtful)
         return None
 
 
-def _agreed(surveys: Sequence[Survey]) -> int | None:
-    """Which of the two ways of reading the columns show, if they show only one."""
-    first, second = (any(survey.shown[way] for survey in surveys) for way in (0, 1))
+class Habits:
+    """`Survey.shown`, summed over a table's columns of numbers and over those of dates."""
+
+    def __init__(self, surveys: Sequence[Survey]) -> None:
+        self.numbers, self.dates = (
+            [sum(survey.shown[way] for survey in surveys if survey.kind == kind) for way in (0, 1)]
+            for kind in ("number", "date")
+        )
+
+
+def _agreed(shown: Sequence[int]) -> int | None:
+    """Which of the two ways of reading is shown, if only one is."""
+    first, second = map(bool, shown)
     return None if first == second else int(second)
 
 

@@ -20,13 +20,16 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions, expect: Sequence[str]) -> int:
     """The position of the row with the column names, among a page's first rows."""
-    filled = [sum(bool(name_text(cell)) for cell in row) for row in rows]
+    filled = [sum(bool(cell_text(cell).strip()) for cell in row) for row in rows]
     if options.header_row is not None:
         if not any(filled[options.header_row - 1 : options.header_row]):
             raise InputError(f"Row {options.header_row} is empty. Name the header as in {option('header_row', 1)}.")
         return options.header_row - 1
     if not any(filled):
         raise InputError("The table is empty.")
+    expected = {name_key(name) for name in expect}
+    if len(expected) > 1 and count_expected(rows[0], expect) == len(expected):
+        return 0
     matches = [count_expected(row, expect) for row in rows]
     if max(matches) > 1:
         return matches.index(max(matches))
@@ -47,8 +50,11 @@ def count_expected(row: Sequence[Any], expect: Sequence[str]) -> int:
 
 def used_columns(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> dict[int, str]:
     """The name for each position that has a heading, or a cell in the first rows."""
-    used = sorted({position for row in (header, *rows) for position, cell in enumerate(row) if name_text(cell)})
-    used = [position for position in used if position < len(header)]
+    used = [
+        position
+        for position in range(len(header))
+        if any(name_text(row[position]) for row in (header, *rows) if position < len(row))
+    ]
     return dict(zip(used, tidy_names(header[position] for position in used), strict=True))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # Else a saved period is read as a bare count.
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -69,6 +70,8 @@ class ParquetFile:
             kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
             if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
                 columns[name] = pd.array(cells.cast(pa.large_string()), dtype=TEXT)
+            elif isinstance(kind, pa.BaseExtensionType):  # Periods, intervals, UUIDs: Arrow cannot compare them.
+                columns[name] = cells.cast(kind).to_pandas().astype(TEXT).array
             else:
                 columns[name] = pd.arrays.ArrowExtensionArray(cells.cast(kind))
         return pd.DataFrame(columns)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import Column
-from .kinds import Survey
+from .kinds import Habits, Survey
 from .names import find_column, tidy_names
 from .options import ReadOptions
 from .schema import Roles, Schema
@@ -35,7 +35,7 @@ class Passthrough:
                 column = Column(name=name, kind="number")
             elif (column := used.get(name)) is None:  # type: ignore[assignment]
                 survey = Survey(name, cells)
-                column = survey.column([survey], options)
+                column = survey.column(Habits([survey]), options)
             numbers = column.read(cells)
             if not np.isnan(numbers).all():
                 columns.append(_commonest(column, numbers[~np.isnan(numbers)].astype(np.int64)))

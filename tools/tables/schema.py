@@ -1,5 +1,6 @@
 """How the training table was read, so that new rows are read the same way."""
 
+import unicodedata
 from collections.abc import Hashable
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -12,7 +13,7 @@ from pydantic import BaseModel, field_validator
 from .. import limits
 from ..arrays import Floats, Ints
 from ..errors import InputError
-from .cells import TEXT, cell_key, cell_text, distinct, is_gap, is_narrow, whole_characters
+from .cells import TEXT, cell_key, cell_text, distinct, is_gap, is_narrow, whole_characters, widened
 from .columns import Column
 from .dates import split_moments
 from .names import find_column, name_text, tidy_names
@@ -92,11 +93,10 @@ class Schema(BaseModel, frozen=True, extra="forbid"):
         if not self.inputs:
             return X
         positions = self._locate(frame, *(column.name for column in self.inputs))
-        few = len(frame) <= _FEW_ROWS and not any(map(is_narrow, frame.dtypes.tolist()))
-        cells = frame.to_numpy(dtype=object).T.tolist() if few else []
+        cells = _few_cells(frame) if len(frame) <= _FEW_ROWS else []
         start = 0
         for column, position in zip(self.inputs, positions, strict=True):
-            numbers = column.read_cells(cells[position]) if few else column.read(frame.iloc[:, position])
+            numbers = column.read_cells(cells[position]) if cells else column.read(frame.iloc[:, position])
             if column.parts:
                 X[:, start : start + len(column.parts)] = split_moments(np.asarray(numbers), column.parts)
             else:
@@ -113,10 +113,8 @@ class Schema(BaseModel, frozen=True, extra="forbid"):
         ]
         if len(columns) == 1:
             return columns[0]
-        return [
-            "\n".join([f"{name}: {cell}" for name, cell in zip(names, row, strict=True) if cell])
-            for row in zip(*columns, strict=True)
-        ]
+        lines = [[cell and f"{name}: {cell}" for cell in cells] for name, cells in zip(names, columns, strict=True)]
+        return ["\n".join(filter(None, row)) for row in zip(*lines, strict=True)]
 
     def shown(self, X: Floats) -> NDArray[np.object_]:
         """A matrix back in the user's values, with None for a gap."""
@@ -190,11 +188,19 @@ def _cells(frame: pd.DataFrame, position: int) -> pd.Series:
     return frame[columns[position]] if by_label else frame.iloc[:, position]
 
 
+def _few_cells(frame: pd.DataFrame) -> list[list[Any]]:
+    columns: list[list[Any]] = frame.to_numpy(dtype=object).T.tolist()
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        if is_narrow(dtype):
+            columns[position] = widened(frame.iloc[:, position]).tolist()
+    return columns
+
+
 def _texts(cells: pd.Series, name: str) -> list[str]:
     texts = [cell if type(cell) is str else cell_text(cell) for cell in cells.tolist()]
     limits.check_cell(max(map(len, texts), default=0), name)
-    if getattr(cells.dtype, "storage", None) != "pyarrow":
-        texts = list(map(whole_characters, texts))
+    # A Mac may save an accent apart from its letter.
+    texts = [text if text.isascii() else unicodedata.normalize("NFC", whole_characters(text)) for text in texts]
     return ["" if text.isspace() else text for text in texts]
 
 

@@ -11,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from .cells import TEXT, cell_text, distinct, whole_characters
+from .cells import TEXT, cell_text, distinct, whole_characters, widened
 from .names import tidy_names
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -70,13 +71,19 @@ class TableWriter:
             self._write_json_lines(frame)
 
     def _write_delimited(self, frame: pd.DataFrame, first: bool) -> None:
-        safe = {name: cells if cells.dtype.kind in "biufM" else _inert(cells) for name, cells in frame.items()}
-        header = _inert(pd.Series(frame.columns)).tolist() if first else False
-        # With CRLF as the line end, the csv module quotes a cell that holds either character.
-        text = pd.DataFrame(safe).to_csv(
-            sep=_SEPARATORS[self._suffix], header=header, index=False, lineterminator="\r\n"
-        )
-        self._file.write(text.encode())
+        # pandas' writer is several times slower, and Arrow's quotes either every text or none.
+        separator = _SEPARATORS[self._suffix]
+        if first:
+            self._write_line(separator.join(_fields(pd.Series(frame.columns), separator).to_pylist()).encode())
+        if not frame.size:
+            return
+        lines = _join(*(_fields(cells, separator) for _, cells in frame.items()), between=separator)
+        if frame.shape[1] == 1:  # A blank line would be no row.
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        self._write_line(b"\r\n".join(lines.cast(pa.large_binary()).to_pylist()))
+
+    def _write_line(self, line: bytes) -> None:
+        self._file.writelines([line, b"\r\n"])
 
     def _write_parquet(self, frame: pd.DataFrame) -> None:
         table = pa.table({str(name): _arrow(cells) for name, cells in frame.items()})
@@ -90,8 +97,8 @@ class TableWriter:
 
     def _write_json_lines(self, frame: pd.DataFrame) -> None:
         # pandas' own writer rounds numbers to 15 digits.
-        encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
-        columns = [[_finite(cell) for cell in cells.tolist()] for _, cells in frame.items()]
+        encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=_plain).encode
+        columns = [_json_values(cells) for _, cells in frame.items()]
         names = frame.columns.tolist()
         text = "".join(encode(dict(zip(names, row, strict=True))) + "\n" for row in zip(*columns, strict=True))
         self._file.write(whole_characters(text).encode())
@@ -102,27 +109,46 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
         writer.write(frame)
 
 
-def _text(cells: pd.Series) -> pd.Series:
-    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
-        return cells.astype(TEXT)
+def _text(cells: pd.Series) -> Any:
+    """Any column as Arrow strings."""
+    if cells.dtype.kind in "iufM" or cells.dtype == TEXT:
+        texts = pa.array(cells).cast(pa.large_string())
+        return pc.replace_substring_regex(texts, r"\.0+($|[-+Z])", r"\1") if cells.dtype.kind == "M" else texts
     codes, values = distinct(cells)
-    return pd.Series(pd.array([whole_characters(cell_text(value)) or None for value in values], dtype=TEXT).take(codes))
+    return pa.array([whole_characters(cell_text(value)) or None for value in values], pa.large_string()).take(codes)
 
 
-def _inert(cells: pd.Series) -> pd.Series:
-    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
-    texts = _text(cells)
-    runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)
-    return texts.mask(runs, "'" + texts) if runs.any() else texts
+def _fields(cells: pd.Series, separator: str) -> Any:
+    """Cells as a delimited file holds them. One that a spreadsheet would run gets the apostrophe that marks text."""
+    texts = _text(cells).fill_null("")
+    if cells.dtype.kind in "biufM":
+        return texts
+    if pc.any(runs := pc.match_substring_regex(texts, _FORMULA)).as_py():
+        runs = pc.and_not(runs, pc.match_substring_regex(texts, _SIGNED_NUMBER))
+        texts = pc.if_else(runs, _join("'", texts), texts)
+    if pc.any(quoted := pc.match_substring_regex(texts, f'["\r\n{separator}]')).as_py():
+        texts = pc.if_else(quoted, _join('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
+    return texts
+
+
+def _join(*parts: Any, between: str = "") -> Any:
+    texts = [pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, between)]
+    return pc.binary_join_element_wise(*texts)
 
 
 def _arrow(cells: pd.Series) -> Any:
     # Python objects may be numbers in this chunk and words in the next.
-    array = pa.array(_text(cells) if cells.dtype == object else cells)
+    array = _text(cells) if cells.dtype == object else pa.array(cells)
     if pa.types.is_dictionary(array.type):
         values = pa.string() if pa.types.is_null(array.type.value_type) else array.type.value_type
         return array.cast(pa.dictionary(pa.int32(), values, array.type.ordered))
     return array
+
+
+def _json_values(cells: pd.Series) -> list[Any]:
+    if cells.dtype.kind == "M" or cells.dtype == TEXT:
+        return list(_text(cells).to_pylist())
+    return [_finite(cell) for cell in widened(cells).tolist()]
 
 
 def _finite(cell: Any) -> Any:
