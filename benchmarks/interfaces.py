@@ -58,7 +58,7 @@ def many_fine_foods():
 
 
 TABLES = {
-    "small_short": partial(movies, 4000),
+    "small_short": partial(movies, 10_000),
     "small_long": fine_foods,
     "large_short": movies,
     "large_long": many_fine_foods,
