@@ -13,6 +13,7 @@ from ...tools.definitions import is_banned
 from ...tools.phrases import MIN_TEXTS, PhraseCounts, as_read, count_phrases, is_stem
 from ...tools.rules import Corpus, Rule
 from ...tools.seeds import generator
+from ...tools.splits import renumbered
 from ...tools.tokens import join, unjoin
 from ...tools.traits import TRAITS
 from .topics import find_topics
@@ -29,7 +30,7 @@ class Reading:
 
     def __init__(self, texts: Sequence[str], units: Ints, banned: Sequence[str], seed: int) -> None:
         self._seed = seed
-        units = np.unique(units, return_inverse=True)[1]
+        units = renumbered(units)
         queue = generator(seed, "miner").permutation(units.max() + 1)[units]
         order = np.argsort(queue, kind="stable")
         lengths = np.array([len(texts[row]) for row in order])
@@ -98,13 +99,13 @@ def _is_usable(phrase: str, banned: Sequence[str]) -> bool:
 def _needless(counts: PhraseCounts) -> set[str]:
     """The phrases that are in mostly the same texts as one that reads better.
 
-    They are words with the punctuation that stands beside them and, in a script without spaces, parts of words.
+    They are words with the mark or the ubiquitous word beside them and, in a script without spaces, parts of words.
     """
     texts = dict(zip(counts.phrases, counts.matrix.sum(axis=0), strict=True))
-    needless = set()
+    needless, everywhere = set(), _MOSTLY * counts.matrix.shape[0]
     for phrase, count in texts.items():
         if " " in phrase:
-            words = [token for token in phrase.split() if token[0].isalnum()]
+            words = [token for token in phrase.split() if token[0].isalnum() and texts.get(token, 0) < everywhere]
             if len(words) == 1 and count >= _MOSTLY * texts.get(words[0], np.inf):
                 needless.add(phrase)
         elif not phrase.isascii() and not is_stem(phrase):

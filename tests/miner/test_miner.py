@@ -96,8 +96,10 @@ def test_a_rare_word_with_a_large_effect_gets_a_list_to_itself(rng):
     assert (best.name, list(best.rule.phrases)) == ("says_lawsuit", ["lawsuit"])
 
 
-@pytest.mark.parametrize(("phrase", "name"), [(":", "says_colon"), (", refund", "says_refund")])
-def test_punctuation_is_in_a_rule_and_its_name_only_if_it_is_what_tells(rng, phrase, name):
+@pytest.mark.parametrize(
+    ("phrase", "name"), [(":", "says_colon"), (", refund", "says_refund"), ("dear refund", "says_refund")]
+)
+def test_a_rule_and_its_name_hold_only_the_part_of_a_phrase_that_tells(rng, phrase, name):
     texts, has = plant(rng, [f"dear , {text}" for text in filler(rng)], phrase)
     best = Miner().propose(brief_for(texts, has + rng.normal(0, 0.5, ROWS)))[0]
     assert (best.name, list(best.rule.phrases)) == (name, [phrase.split()[-1]])
