@@ -10,6 +10,7 @@ from .arrays import Floats, Ints
 from .dataset import Dataset
 from .errors import InputError
 from .seeds import generator
+from .splits import renumbered
 
 Verdict = Literal["helped", "hurt", "nothing", "too_few_rows"]
 
@@ -54,7 +55,7 @@ def compare_scores(data: Dataset, baseline_raw: Floats, raw: Floats, seed: int) 
     if not data.weight.any():
         raise InputError("No row of the holdout has a weight above 0, so nothing can be scored on it.")
     task = data.task
-    units = np.unique(data.unit, return_inverse=True)[1]
+    units = renumbered(data.unit)
     baseline, score = task.score(data, baseline_raw), task.score(data, raw)
     gain = task.gain(baseline, score)
     evidence = _evidence(data, units)

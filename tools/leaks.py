@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 from .arrays import Floats, Ints, Labels, Mask
 from .dataset import Dataset
 from .learning.encoding import fit_encoder
-from .splits import learning_mask, sample_rows
+from .splits import learning_mask, renumbered, sample_rows
 
 _MOST_ROWS = 16_000
 _MOST_PAIRS = 2_000
@@ -82,7 +82,7 @@ class _Probe:
         if np.ptp(data.weight):
             encoded = np.column_stack([encoded, data.weight])
         ranks = np.nan_to_num(rankdata(encoded, axis=0, nan_policy="omit") / (len(data) + 1), nan=-1)
-        lists = np.unique(data.unit, return_inverse=True)[1] if data.task.by_list else None
+        lists = renumbered(data.unit) if data.task.by_list else None
         return cls(ranks, _residuals(data), data.weight, train, lists)
 
     def rough_share(self, cells: Ints) -> float:

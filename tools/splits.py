@@ -24,11 +24,11 @@ def evidence_units(text_ids: Ints, texts: Sequence[str], group: Ints | None) -> 
     `text_ids` are positions in the distinct `texts`. An empty or boilerplate text links no rows.
     """
     if group is not None:
-        return _numbered(group)
+        return renumbered(group)
     counts = np.bincount(text_ids, minlength=len(texts))
     empty = np.fromiter((not text.strip() for text in texts), dtype=bool, count=len(texts))
     alone = (empty | _boilerplate(np.where(empty, 0, counts)))[text_ids]
-    return _numbered(np.where(alone, len(texts) + np.arange(len(text_ids)), text_ids))
+    return renumbered(np.where(alone, len(texts) + np.arange(len(text_ids)), text_ids))
 
 
 def holdout_mask(data: Dataset, share: float, seed: int) -> Mask:
@@ -54,7 +54,7 @@ def sample_rows(data: Dataset, most: int, seed: int) -> Ints:
     if len(data) <= most:
         return np.arange(len(data))
     rng = generator(seed, "sample")
-    units = _numbered(data.unit)
+    units = renumbered(data.unit)
     sizes = np.bincount(units)
     fits = np.flatnonzero(sizes <= most // 2)
     if sizes[fits].sum() < most or (sizes.mean() > LARGE_UNIT and not data.task.by_list):
@@ -63,10 +63,8 @@ def sample_rows(data: Dataset, most: int, seed: int) -> Ints:
     fits = rng.permutation(fits)
     strata = _unit_strata(data, units)[fits]
     fits, strata = fits[np.argsort(strata, kind="stable")], np.sort(strata)
-    place = (np.arange(len(fits)) - np.searchsorted(strata, strata) + rng.random(len(fits))) / np.bincount(strata)[
-        strata
-    ]
-    queue = fits[np.argsort(place)]
+    place = np.arange(len(fits)) - np.searchsorted(strata, strata) + rng.random(len(fits))
+    queue = fits[np.argsort(place / np.bincount(strata)[strata])]
     return np.flatnonzero(np.isin(units, queue[sizes[queue].cumsum() <= most]))
 
 
@@ -109,7 +107,8 @@ def check_size(data: Dataset) -> None:
         )
 
 
-def _numbered(values: Ints) -> Ints:
+def renumbered(values: Ints | Floats) -> Ints:
+    """The same partition of the rows, numbered in order from 0 with no gaps."""
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -125,7 +124,7 @@ def _boilerplate(counts: Ints) -> Mask:
 
 def _unit_strata(data: Dataset, units: Ints) -> Ints:
     """A unit counts as the rarest stratum among its rows, so that rare classes are spread too."""
-    strata = _numbered(data.task.strata(data))
+    strata = renumbered(data.task.strata(data))
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     rarest = np.full(units.max() + 1, len(rarity))
     np.minimum.at(rarest, units, rarity[strata])
@@ -139,7 +138,7 @@ def _places(data: Dataset, units: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _draw_units(data: Dataset, share: float, rng: np.random.Generator) -> Mask:
-    units = _numbered(data.unit)
+    units = renumbered(data.unit)
     place = _places(data, units, rng) + rng.random() / share
     drawn = np.floor((place + 1) * share) > np.floor(place * share)
     sizes = np.bincount(units)
@@ -149,7 +148,7 @@ def _draw_units(data: Dataset, share: float, rng: np.random.Generator) -> Mask:
 
 
 def _unit_folds(data: Dataset, count: int, seed: int) -> list[tuple[Ints, Ints]]:
-    units, strata = _numbered(data.unit), data.task.strata(data)
+    units, strata = renumbered(data.unit), data.task.strata(data)
     if units.max() + 1 == len(data) and np.unique(strata, return_counts=True)[1].min() >= count:
         from sklearn.model_selection import StratifiedKFold
 
@@ -167,11 +166,11 @@ def _periods(data: Dataset, time: Floats, shares: Sequence[float]) -> Ints:
 
     Equal times are never parted, and groups are not if some cut nearby parts none.
     """
-    moment = np.unique(np.nan_to_num(time, nan=-np.inf), return_inverse=True)[1]
+    moment = renumbered(np.nan_to_num(time, nan=-np.inf))
     before = np.bincount(moment).cumsum()[:-1] / len(data)
     if not len(before):
         return moment
-    parted = np.zeros(len(before)) if data.group is None else _groups_parted(_numbered(data.group), moment)
+    parted = np.zeros(len(before)) if data.group is None else _groups_parted(renumbered(data.group), moment)
     slack = np.diff([0, *shares, 1]).min() / 4
     cuts = set()
     for share in shares:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...tools.arrays import Floats, Ints, Mask
+from ...tools.splits import renumbered
 
 _TINY = 1e-12
 _FEW_REPEATS = 20
@@ -23,7 +24,7 @@ class Evidence:
     def __init__(self, gradient: Floats, curvature: Floats, blocks: Ints, shared: float, known: Floats) -> None:
         """`shared` is the variance of a block's effect. No rule is credited with what `known` scores explain."""
         self._gradient, self.curvature, self._shared, self._known = gradient, curvature, shared, known
-        self._blocks = np.unique(blocks, return_inverse=True)[1]
+        self._blocks = renumbered(blocks)
         totals = np.bincount(self._blocks, curvature)
         self._absorbed = 1 / (totals + 1 / shared) if shared else np.zeros_like(totals)
 
@@ -111,7 +112,7 @@ class Evidence:
 
 def _shared_variance(gradient: Floats, curvature: Floats, units: Ints) -> float:
     """Estimated from how far the residuals of two rows of one unit agree."""
-    units = np.unique(units, return_inverse=True)[1]
+    units = renumbered(units)
     agreement = (np.bincount(units, gradient) ** 2 - np.bincount(units, gradient**2)).sum()
     pairs = (np.bincount(units, curvature) ** 2 - np.bincount(units, curvature**2)).sum()
     # A few repeated texts can agree by chance, and would then pass all of the noise off as their own effect.

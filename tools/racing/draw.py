@@ -11,7 +11,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..dataset import Dataset
 from ..seeds import generator
-from ..selection.residuals import Residuals, renumbered, sums
+from ..selection.residuals import Residuals, sums
+from ..splits import renumbered
 
 FLOOR = 0.25
 """Added to every rate, as a share of their mean, so that no drawn row has a huge weight."""

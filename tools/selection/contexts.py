@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..dataset import Dataset
+from ..splits import renumbered
 
 Bins: TypeAlias = NDArray[np.uint8]
 
@@ -47,7 +48,7 @@ def _quantiles(column: Floats, most: int) -> Bins:
     known = np.where(np.isnan(values), 0, counts)
     middle = (np.cumsum(known) - known / 2) / max(known.sum(), 1)
     bins = np.arange(len(values)) if len(values) <= most else np.where(np.isnan(values), most, middle * most // 1)
-    return np.unique(bins, return_inverse=True)[1].astype(np.uint8)[codes]
+    return renumbered(bins).astype(np.uint8)[codes]
 
 
 def _explained(bins: Bins, centred: Floats) -> float:

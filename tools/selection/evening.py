@@ -9,7 +9,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..dataset import Dataset
-from .residuals import TINY, renumbered, sums
+from ..splits import renumbered
+from .residuals import TINY, sums
 
 LOUDEST_TEXT = 8
 """A text counts for at most this many times the rows of the mean text."""

@@ -36,8 +36,3 @@ class Residuals:
 def sums(cells: Ints, amounts: Floats) -> Floats:
     """Cells by outputs."""
     return np.column_stack([np.bincount(cells, output) for output in amounts.T])
-
-
-def renumbered(ids: Ints) -> Ints:
-    """The same partition of the rows, numbered from 0 with no gaps."""
-    return np.unique(ids, return_inverse=True)[1]

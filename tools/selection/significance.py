@@ -12,7 +12,8 @@ from scipy.special import chdtrc
 
 from ..arrays import Floats, Ints
 from ..dataset import Dataset
-from .residuals import TINY, Residuals, renumbered
+from ..splits import renumbered
+from .residuals import TINY, Residuals
 
 FEWEST_ROWS = 5
 """A rarer cell could prove nothing, and would only cost a degree of freedom."""

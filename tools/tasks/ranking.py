@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Mask
 from ..dataset import Dataset
 from ..errors import InputError
+from ..splits import renumbered
 from .cases import Case, Review, draw_worst, number
 from .metrics import discounted_gains
 from .task import Task
@@ -90,7 +91,7 @@ class Ranking(Task):
 def _lists(data: Dataset) -> Ints:
     if data.group is None:
         raise InputError("A ranking needs group=, the column that says which list a row belongs to.")
-    return np.unique(data.group, return_inverse=True)[1]
+    return renumbered(data.group)
 
 
 def _centred(values: Floats, lists: Ints, weight: Floats) -> Floats:
