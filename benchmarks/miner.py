@@ -18,18 +18,9 @@ from sklearn.pipeline import make_pipeline
 
 import featloom
 from featloom.tools.learning.learner import Learner
-from support.datasets import TABLES, no_labels
+from support.datasets import TABLES, no_labels, shared_problem
 
 ROWS_A_TABLE = 50_000
-
-
-def problem(data_dir, name):
-    """The arguments of `discover` for one of `TABLES`."""
-    arguments = dict(TABLES[name])
-    table = pd.read_parquet(data_dir / f"{arguments.pop('file', name)}.parquet")
-    if arguments.pop("log", False):
-        table[arguments["target"]] = np.log1p(table[arguments["target"]])
-    return arguments | {"table": table, "progress": False}
 
 
 def tfidf_gain(rows, seed):
@@ -75,7 +66,7 @@ def main():
     print(f"{'table':17} splits  tabular   Miner  TF-IDF  difference (s.e.)  hurt  features  CPU s  metric")
     yes_no = []
     for name in options.tables or TABLES:
-        arguments = problem(Path(os.environ["FEATLOOM_DATA"]), name)
+        arguments = shared_problem(Path(os.environ["FEATLOOM_DATA"]), name)
         seeds = options.seeds or int(np.clip(ROWS_A_TABLE // len(arguments["table"]), 2, 8))
         splits = pd.DataFrame([one_split(arguments, seed) for seed in range(seeds)])
         mean, difference = splits.mean(numeric_only=True), splits.miner - splits.tfidf
