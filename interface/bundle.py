@@ -1,8 +1,9 @@
 """The bundle: one ZIP file of `bundle.json` and plain arrays, which serves without the run's folder."""
 
+import hashlib
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from io import BytesIO
 from os import PathLike
@@ -13,6 +14,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from pydantic import BaseModel
 
+from ..tools.arrays import Floats
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
 from ..tools.learning.encoding import Encoder
@@ -21,6 +23,8 @@ from ..tools.students.figures import Figures
 from ..tools.students.panel import Panel
 from ..tools.students.students import Students
 from ..tools.students.vocabulary import Vocabulary
+from ..tools.tables.cells import cell_key
+from ..tools.tables.columns import Column
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.schema import Schema
 from ..tools.tasks.kinds import restore_task
@@ -43,6 +47,18 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     task: dict[str, Any]
     shares: dict[str, list[float]]
     figures: Figures
+    hashed: list[str] = []
+    """The columns whose values are hashes."""
+
+
+class HashedCategory(Column, frozen=True):
+    """A category that recognises its values without holding them. They may be customers' names or addresses."""
+
+    def read_cells(self, cells: Sequence[Any], others: int = 0) -> list[float]:
+        return super().read_cells(list(map(_hash, cells)), others)
+
+    def shown(self, numbers: Floats, part: str | None = None) -> list[Any]:
+        return [None] * len(numbers)
 
 
 def write_bundle(distilled: Distilled, path: str | PathLike[str], overwrite: bool) -> None:
@@ -58,6 +74,7 @@ def write_bundle(distilled: Distilled, path: str | PathLike[str], overwrite: boo
         task=distilled.task.to_json(),
         shares=distilled.shares,
         figures=distilled.figures,
+        hashed=[column.name for column in schema.inputs if isinstance(column, HashedCategory)],
     )
     arrays = {f"model/{name}": array for name, array in model.to_arrays().items()}
     if students := distilled.panel.students:
@@ -115,8 +132,12 @@ def _read(archive: ZipFile, path: Path, custom: type[Task] | None) -> Distilled:
     students = _students(manifest, arrays("vocabulary"), arrays("students"))
     if not _fits(model, manifest, task):
         raise ValueError("The model is not one of these columns and features.")
+    inputs = [
+        HashedCategory(**dict(each)) if each.name in manifest.hashed else each for each in manifest.columns.inputs
+    ]
+    schema = Schema(roles=manifest.columns.roles, inputs=tuple(inputs), measures=manifest.columns.measures)
     panel = Panel(manifest.features, students)
-    return Distilled(manifest.columns, manifest.reading, task, panel, model, manifest.shares, manifest.figures)
+    return Distilled(schema, manifest.reading, task, panel, model, manifest.shares, manifest.figures)
 
 
 def _students(manifest: Manifest, vocabulary: Mapping[str, Any], arrays: Mapping[str, Any]) -> Students | None:
@@ -142,19 +163,23 @@ def _fits(model: Model, manifest: Manifest, task: Task) -> bool:
 
 
 def _without_rows(schema: Schema, model: Model) -> tuple[Schema, Model]:
-    """The same predictions without the notes, which may quote cells, and the categories that have no effect.
+    """The same predictions with no cell to read: no notes, hashes for categories, and none of those with no effect.
 
-    Those are the ones that at most one training row had, so their names may be that row's own.
+    A category has none if at most one training row had it.
     """
     sizes = model.encoder.sizes.copy()
     tables = np.split(model.encoder.effects, np.maximum(sizes, 0).cumsum())
     inputs, place = [], 0
     for column in schema.inputs:
-        if column.kind == "category":
+        if column.kind == "category" and not isinstance(column, HashedCategory):
             used = np.flatnonzero(~np.isnan(tables[place]))
             tables[place], sizes[place] = tables[place][used], len(used)
-            column = column.model_validate(column.model_dump() | {"values": [column.values[code] for code in used]})
+            column = HashedCategory(**dict(column) | {"values": [_hash(column.values[code]) for code in used]})
         inputs.append(column)
         place += len(column.parts) or 1
     bare = Schema(roles=schema.roles, inputs=tuple(inputs), measures=schema.measures)
     return bare, replace(model, encoder=Encoder(sizes, np.concatenate(tables)))
+
+
+def _hash(cell: Any) -> str:
+    return "sha256-" + hashlib.sha256(cell_key(cell).encode(errors="surrogatepass")).hexdigest()[:20]

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..tools.arrays import MISSING, Floats, Labels, Mask
+from ..tools.arrays import MISSING, Floats, Mask
 from ..tools.errors import InputError
-from ..tools.students.panel import least_sure
+from ..tools.students.panel import at_stake, least_sure
 from ..tools.tables.options import ReadOptions
-from .predictor import Inputs, NewRows, Predictor, as_categories
+from .predictor import Inputs, NewRows, as_categories
+from .result import Result
 
 if TYPE_CHECKING:
     from .distilled import Distilled
@@ -31,13 +32,11 @@ class Cascade:
     and send a row only if it is in as much doubt as that share of the search rows were.
     """
 
-    def __init__(self, students: Distilled, teacher: Predictor, share: float) -> None:
+    def __init__(self, students: Distilled, teacher: Result, share: float) -> None:
         if not isinstance(share, int | float | np.floating) or not 0 <= share <= 1:
             raise InputError(f"The share of rows to send is a number from 0 to 1, not {share!r}.")
-        if not isinstance(teacher, Predictor) or (teacher.features, teacher.schema.names) != (
-            students.features,
-            students.schema.names,
-        ):
+        wanted = (students.features, students.schema.names)
+        if not isinstance(teacher, Result) or (teacher.features, teacher.schema.names) != wanted:
             raise InputError("A cascade's teacher is the result that the students were distilled from.")
         self.students, self.teacher, self.share = students, teacher, float(share)
         self.seen = self.sent = 0
@@ -51,9 +50,9 @@ class Cascade:
         return self.students.classes_
 
     def transform(self, rows: NewRows, *, reading: ReadOptions | None = None) -> pd.DataFrame:
-        frame = self.students.read(rows, reading)
-        labels, _, _ = self._answer(self.students.schema.texts(frame))
-        return as_categories(labels, self.students.features, frame.index)
+        """It needs the tabular columns too, since the prediction has a say in which rows are sent."""
+        ours, _, _ = self._inputs(self.students.read(rows, reading), reading)
+        return as_categories(ours.labels, self.students.features, ours.rows)
 
     def predict(self, rows: NewRows, *, reading: ReadOptions | None = None) -> NDArray[Any]:
         return self.students.task.predict(self.raw(rows, reading=reading))
@@ -88,22 +87,20 @@ class Cascade:
 
     def _inputs(self, frame: pd.DataFrame, reading: ReadOptions | None) -> tuple[Inputs, Inputs, Mask]:
         """The rows as the students' model and the teacher's see them, and which are the teacher's to predict."""
+        students, teacher, texts = self.students, self.teacher, self.students.schema.texts(frame)
         # A bundle numbers a column's categories in its own way.
-        (X, base), (their_X, _) = self.students.tabular(frame, reading), self.teacher.tabular(frame, reading)
-        labels, columns, sent = self._answer(self.students.schema.texts(frame))
-        ours = Inputs(self.students.model.encode(X, columns), X, labels, base, frame.index)
-        return ours, ours._replace(encoded=self.teacher.model.encode(their_X, labels), X=their_X), sent
-
-    def _answer(self, texts: list[str]) -> tuple[Labels, Floats, Mask]:
-        labels, columns, doubt = self.students.panel.answer(texts)
-        sent = self._choose(doubt)
+        (X, base), (their_X, _) = students.tabular(frame, reading), teacher.tabular(frame, reading)
+        labels, columns, doubt = students.panel.answer(texts)
+        encoded = students.model.encode(X, columns)
+        sent = self._choose(at_stake(students.task, students.model.raw_encoded(encoded, base), doubt))
         if sent.any():
-            theirs = self.teacher.label([texts[row] for row in np.flatnonzero(sent)])
+            theirs = teacher.label([texts[row] for row in np.flatnonzero(sent)])
             # Where the extractor failed altogether, the students' answer is the better one.
-            answered = (theirs[:, ~self.students.panel.is_rule] != MISSING).any(axis=1) | (doubt[sent] == 0)
+            answered = (theirs[:, ~students.panel.is_rule] != MISSING).any(axis=1) | (doubt[sent] == 0)
             sent[sent] = answered
             labels[sent] = theirs[answered]
-        return labels, columns, sent
+        ours = Inputs(encoded, X, labels, base, frame.index)
+        return ours, ours._replace(encoded=teacher.model.encode(their_X, labels), X=their_X), sent
 
     def _choose(self, doubt: Floats) -> Mask:
         sent = least_sure(doubt, self.share)

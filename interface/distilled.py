@@ -20,6 +20,7 @@ from .predictor import Predictor
 
 if TYPE_CHECKING:
     from .cascade import Cascade
+    from .result import Result
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +67,7 @@ class Distilled(Predictor):
         answers = self.panel.answer(texts)
         return self.model.encode(X, answers.columns), answers.labels
 
-    def cascade(self, teacher: Predictor, share: float) -> Cascade:
+    def cascade(self, teacher: Result, share: float) -> Cascade:
         """A predictor that sends the rows where the students are least sure to `teacher`, up to a share of all."""
         from .cascade import Cascade
 

@@ -11,7 +11,7 @@ from ..tools.evaluation import compare_scores
 from ..tools.learning.model import Model
 from ..tools.seeds import digest, generator
 from ..tools.students.figures import Figures
-from ..tools.students.panel import Panel
+from ..tools.students.panel import Panel, at_stake
 from ..tools.students.speed import measure_speed
 from .distilled import Distilled
 
@@ -40,22 +40,26 @@ def _teach(result: Result) -> tuple[Panel, Model, dict[str, list[float]], Figure
     run, final, features, seed = result.run, result.final, result.features, result.run.settings.seed
     search, test = final.search_data(run.rows), run.rows.data.take(final.holdout)
     with run.learner() as learner:
-        panel, taught = train_panel(features, search, run.rows.texts_of(search), final.search_labels, seed)
+        panel, taught = train_panel(
+            features, search, run.rows.texts_of(search), final.search_labels, run.view.mask, seed
+        )
         tested, columns = panel.answer(run.rows.texts_of(test)), taught.columns[final.fitted]
-        model = fit_model(learner, search.take(final.fitted), columns, final.search_labels[final.fitted], panel.is_rule)
+        data, labels = final.serving_data(run.rows, own_holdout=True)
+        model = fit_model(learner, run.rows.search, data, columns, labels, panel.is_rule)
         raw = model.raw_encoded(model.encode(test.X, tested.columns), test.base)
+        taught_raw = model.raw_encoded(model.encode(search.X, taught.columns), search.base)
         run.folder.note_look(f"distill {digest([feature.key for feature in features])}")
         figures = Figures(
             holdout=compare_scores(test, final.baseline_raw, raw, seed),
             teacher=result.holdout,
             agreement=agreement(features, final.holdout_labels, tested.labels),
-            cascade=cascade_curve(test, result.holdout, final.raw, raw, tested.doubt),
-            doubts=np.quantile(taught.doubt, np.linspace(0, 1, 21)).tolist(),
+            cascade=cascade_curve(test, result.holdout, final.raw, raw, at_stake(result.task, raw, tested.doubt)),
+            doubts=np.quantile(at_stake(result.task, taught_raw, taught.doubt), np.linspace(0, 1, 21)).tolist(),
         )
         if not run.setup.own_holdout:
             # As the result's model does, the one that serves takes in the holdout once that has been scored.
             data, labels = final.serving_data(run.rows, own_holdout=False)
-            model = fit_model(learner, data, np.vstack([columns, tested.columns]), labels, panel.is_rule)
+            model = fit_model(learner, run.rows.data, data, np.vstack([columns, tested.columns]), labels, panel.is_rule)
     shares = {
         feature.name: _shares(column, len(feature.values))
         for feature, column in zip(features, taught.labels.T, strict=True)

@@ -20,6 +20,7 @@ def extractor():
 def table():
     table = reviews(1200)
     table.loc[7, ["review", "category"]] = ["Zebulon Quixby left this superb thing.", "quixby estate"]
+    table.loc[20:29, "review"] += " Contact xaviera@example.com"
     table.loc[10:19, "review"] = None
     return table
 

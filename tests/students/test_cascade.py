@@ -28,6 +28,16 @@ def test_the_least_sure_rows_get_the_teachers_prediction_and_no_others_are_bough
     assert np.allclose(explanation.values.sum(axis=1) + explanation.base_values, raw[:, 0])
 
 
+def test_of_rows_in_equal_doubt_the_one_whose_class_is_open_is_sent(result, distilled):
+    extractor = CountingExtractor()
+    rows, _ = with_vague_rows(reviews(1, seed=13), 1)
+    rows = rows.iloc[[0, 0]].assign(review=rows["review"][0].replace("so so", "so-so"), price=[5.0, 65.0])
+    rows["review"] += [" ", "  "]
+    chances = distilled.predict_proba(rows)[:, 1]
+    distilled.cascade(featloom.load(result.run_dir, extractor=extractor), 0.5).predict(rows)
+    assert {text for text, _ in extractor.labelled} == {rows["review"].iloc[np.abs(chances - 0.5).argmin()]}
+
+
 def test_the_ends_are_the_students_and_the_teacher(result, distilled, new):
     rows = new.assign(review=new["review"].where(new.index % 50 > 0))
     assert np.array_equal(distilled.cascade(result, 0).predict_proba(rows), distilled.predict_proba(rows))

@@ -8,10 +8,12 @@ from scipy.sparse import random_array
 from sklearn.ensemble import RandomForestClassifier
 
 import featloom
-from featloom import InputError
+from featloom import InputError, Price
 from featloom.tools.students import ridge, training
 from featloom.tools.students.grams import read_grams
-from support.reviews import DELIVERY, DETAIL, TONE, reviews, search
+from support.model import FakeModel
+from support.reviews import DELIVERY, DETAIL, TONE, label_of, quick, reviews, search
+from support.server import LoopbackServer
 
 ALL = [TONE, DETAIL, DELIVERY]
 
@@ -130,6 +132,22 @@ def test_every_kind_of_target_distils_and_exports(target, arguments, tmp_path):
     assert distilled.gain_kept > 0.85
     distilled.export(tmp_path / "bundle")
     assert np.array_equal(featloom.load(tmp_path / "bundle").predict(table), distilled.predict(table))
+
+
+def test_where_the_cap_left_most_rows_unlabelled_they_still_teach_the_tabular_columns(tmp_path, monkeypatch):
+    table = reviews(4000, target="votes")
+    shop = np.random.default_rng(1).integers(400, size=len(table))
+    table = table.assign(shop=[f"shop {each}" for each in shop], votes=table["votes"] + 12 * np.sin(shop))
+    with LoopbackServer(FakeModel(label=label_of)) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        paying = {"budget_usd": 0.08, "prices": {"model": Price(input=1, output=1)}, "check_packing": False}
+        settings = quick(iterations=1, proposals=1, max_features=1, **paying)
+        result = search(table, [TONE], target="votes", extractor="model", run_dir=tmp_path / "run", settings=settings)
+    assert result.findings.labelling.labelled_share < 0.4
+    assert result.holdout.low > 0
+    assert result.distill().gain_kept > 0.8
+    result.export(tmp_path / "bundle")
+    assert np.array_equal(featloom.load(tmp_path / "bundle").raw(table), result.distill().raw(table))
 
 
 def test_a_users_estimator_is_distilled_but_not_exported(new, tmp_path):

@@ -14,6 +14,7 @@ import featloom
 from featloom import InputError, ReadOptions
 from featloom.interface.cli.main import main
 from featloom.tools.definitions import read_definitions
+from featloom.tools.masking import mask
 from featloom.tools.students.grams import read_grams
 from support.reviews import TONE, reviews, search
 
@@ -68,13 +69,26 @@ def test_a_bundle_holds_nothing_that_is_one_rows_own(bundle, distilled, table):
     content = b"".join(members(bundle).values()).lower()
     assert b"quixby" not in content
     assert b"kettle" not in content
+    assert not any(category.encode() in members(bundle)["bundle.json"] for category in table["category"])
     loaded = featloom.load(bundle)
-    grams = read_grams(table["review"].dropna().unique().tolist())
-    buckets, holders = np.unique(
-        np.unique(np.column_stack([grams.buckets, grams.rows]), axis=0)[:, 0], return_counts=True
-    )
-    assert set(loaded.panel.students.vocabulary.buckets.tolist()) <= set(buckets[holders >= 3].tolist())
+    grams = read_grams(list(map(mask, table["review"].dropna().unique())))
+    holders = pd.Series(grams.rows).groupby(grams.buckets).nunique()
+    assert holders[loaded.panel.students.vocabulary.buckets].min() >= 3
     assert np.array_equal(loaded.raw(table), distilled.raw(table))
+
+
+def test_a_bundle_knows_a_category_in_any_spelling_and_shows_the_rows_own(bundle, distilled, new):
+    loaded, shouted = featloom.load(bundle), new.assign(category=new["category"].str.upper())
+    assert np.array_equal(loaded.inputs(shouted).encoded, distilled.inputs(new).encoded, equal_nan=True)
+    assert f"category = {new['category'].iloc[0]}," in loaded.explain(new.iloc[:1]).audit(0)
+
+
+def test_a_personal_detail_that_many_texts_hold_leaves_no_hash_in_the_vocabulary(distilled):
+    def known(word):
+        return np.isin(read_grams([word]).buckets[0], distilled.panel.students.vocabulary.buckets)
+
+    assert known("contact")
+    assert not known("xaviera")
 
 
 def test_a_result_of_rules_exports_as_it_is(mined, new, tmp_path):

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..evaluation import Holdout
 from ..extraction.agreement import kappa
 from ..learning.encoding import fit_encoder
+from ..masking import Masker
 from ..seeds import generator
 from .figures import CASCADE_SHARES, Agreement, CascadeStep, share_kept
 from .fitting import starting_scores
@@ -21,7 +22,7 @@ from .training import teach
 
 
 def train_panel(
-    features: Sequence[FeatureDefinition], data: Dataset, texts: Sequence[str], labels: Labels, seed: int
+    features: Sequence[FeatureDefinition], data: Dataset, texts: Sequence[str], labels: Labels, mask: Masker, seed: int
 ) -> tuple[Panel, Answers]:
     """Students for the features that have no rule, and out-of-fold answers for the rows. `texts` has one a row."""
     taught = np.array([feature.rule is None for feature in features])
@@ -35,7 +36,7 @@ def train_panel(
     # Threads change the order of sums.
     with threadpool_limits(1):
         effects = _effects(data, labels[:, taught], sizes.tolist(), seed)
-        students, chances = teach([texts[row] for row in first], labels[first][:, taught], sizes, effects)
+        students, chances = teach([texts[row] for row in first], labels[first][:, taught], sizes, effects, mask)
     by_text = np.full((data.text.max() + 1, len(effects)), np.nan)
     by_text[data.text[first]] = chances
     panel = Panel(features, students)
@@ -65,7 +66,6 @@ def cascade_curve(
 
 def _effects(data: Dataset, labels: Labels, sizes: Sequence[int], seed: int) -> Floats:
     """The number that the teacher's model gives each value, and 0 for one that it never saw."""
-
     encoder, _ = fit_encoder(replace(data, X=data.X[:, :0], categorical=()), labels, starting_scores(data), seed)
     codes = np.arange(max(sizes), dtype=np.int8)[:, None].repeat(len(sizes), axis=1)
     table = np.nan_to_num(encoder.encode(np.empty((len(codes), 0)), codes))

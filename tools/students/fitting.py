@@ -13,15 +13,27 @@ from ..learning.encoding import fit_encoder
 from ..learning.forest import Forest
 from ..learning.learner import Learner
 from ..learning.model import Model
+from ..learning.partial import fit_within
 from ..tasks.regression import Regression
 
 _FEW_SCORES = 20_000
 
 
-def fit_model(learner: Learner, data: Dataset, columns: Floats, labels: Labels, is_rule: Mask) -> Model:
-    """A model of the tabular columns and a panel's out-of-fold `columns`.
+def fit_model(
+    learner: Learner, table: Dataset, sample: Dataset, columns: Floats, labels: Labels, is_rule: Mask
+) -> Model:
+    """A model of the tabular columns and a panel's out-of-fold `columns`, on the labelled `sample` of a `table`."""
 
-    Half of its trees are fitted to the target, and half to the scores of a model that has the teacher's `labels`.
+    class OnColumns(Learner):
+        def fit(self, data: Dataset, labels: Labels) -> Model:
+            return _fit_halves(learner, data, columns, labels, is_rule) if labels.size else learner.fit(data, labels)
+
+    return fit_within(OnColumns(learner.estimator), table, sample, labels)
+
+
+def _fit_halves(learner: Learner, data: Dataset, columns: Floats, labels: Labels, is_rule: Mask) -> Model:
+    """Half of the trees are fitted to the target, and half to the scores of a model that has the teacher's `labels`.
+
     Those hold less noise than the target, and the two halves err differently.
     """
     weighed = data.weight > 0

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Labels, Mask
 from ..definitions import FeatureDefinition
 from ..rules import RuleSet
+from ..tasks.task import Task
 from .students import Students
 
 
@@ -38,6 +39,11 @@ class Panel:
         labels[:, ~self.is_rule] = self.students.likeliest(chances)
         columns[:, ~self.is_rule] = self.students.expected(chances)
         return Answers(labels, columns, self.students.doubt(chances))
+
+
+def at_stake(task: Task, raw: Floats, doubt: Floats) -> Floats:
+    """What the extractor's labels could gain on each row. Where the class is all but certain, doubt costs little."""
+    return doubt if task.classes is None else doubt * (1 - (task.probabilities(raw) ** 2).sum(axis=1))
 
 
 def least_sure(doubt: Floats, share: float) -> Mask:

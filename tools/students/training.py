@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack, vstack
 
 from ..arrays import Floats, Ints, Labels
+from ..masking import Masker
 from .grams import MEASURES, shortened
 from .ridge import BLOCK_ROWS, fit_ridge
 from .students import Students, softmax
@@ -23,14 +24,17 @@ OWN_SCALE = 2.0
 _FOLDS = 5
 
 
-def teach(texts: Sequence[str], labels: Labels, sizes: Ints, effects: Floats) -> tuple[Students, Floats]:
+def teach(
+    texts: Sequence[str], labels: Labels, sizes: Ints, effects: Floats, mask: Masker = str
+) -> tuple[Students, Floats]:
     """The students, and each text's chances from students that did not learn from it.
 
     The texts are distinct and not blank, in random order but for related ones, which lie together.
     """
     read = [shortened(text) for text in texts]
     count = min(MOST_TEXTS, int(np.searchsorted(np.cumsum([len(text) for text in read]), MOST_TAUGHT_CHARACTERS)))
-    vocabulary = Vocabulary.learn(read[:count])
+    # The teacher never saw a personal detail, and its hash would let a bundle's holder test a guess at it.
+    vocabulary = Vocabulary.learn([shortened(mask(text)) for text in texts[:count]])
     grams, parts = zip(*map(vocabulary.read, chunks(read[:count])), strict=True)
     measures = np.vstack(parts)
     rows = hstack([vstack(grams), csr_array((MEASURE_SCALE * measures).astype(np.float32))], format="csr")
