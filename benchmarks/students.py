@@ -2,7 +2,7 @@
 
 The texts are real. The teacher is replayed: its labels are recorded, model-labelled ones. Each split is a whole
 `discover` with its own holdout, and "kept" is the mean gain over the splits as a share of the teacher's mean gain.
-Timings go from a DataFrame to predictions, on texts that no cache has seen.
+Timings are CPU time on one core, from a DataFrame to predictions, on texts that no embedding cache has seen.
 """
 
 import argparse
@@ -51,10 +51,10 @@ def timings(predict, frame):
     """The median milliseconds for one row, and rows a second in bulk."""
     views.forget_texts()
     seconds = []
-    for rows in [*(frame.iloc[[row]] for row in range(200)), frame.iloc[200:2200]]:
-        start = time.perf_counter()
+    for rows in [*(frame.iloc[[row]] for row in range(200)), frame.iloc[200:1200]]:
+        start = time.process_time()
         predict(rows)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return f"{1000 * np.median(seconds[:-1]):.2f}", f"{len(rows) / seconds[-1]:,.0f}"
 
 

@@ -74,9 +74,8 @@ def keep(result: Result, views: str | Iterable[str]) -> Combination:
     """Fit a combination on the rows that the search's own model is fitted on, and store it with the result."""
     parts, folder = read_parts(views), result.run.folder.result_path
     texts = result.run.rows.texts_of(_serving_table(result))
-    combination = Combination(
-        result, parts, [fit_view(name, texts, result.run.settings.seed) for name in views_in(parts)]
-    )
+    seed, n_jobs = result.run.settings.seed, result.run.settings.n_jobs
+    combination = Combination(result, parts, [fit_view(name, texts, seed, n_jobs) for name in views_in(parts)])
     # A user's estimator could only be stored as a pickle, so it is fitted again after loading.
     if combination.model.forest is not None:
         write_whole(_model_path(folder, parts), combination.model.save)

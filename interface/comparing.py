@@ -32,7 +32,7 @@ def compare(result: Result, views: str | Iterable[str] | None, shown: bool) -> C
     folder, compared = result.run.folder, result.run.folder.result_path.name
     wanted = views_in(TITLES if views is None else read_parts(views))
     sample, progress = _Sample.of(result), Progress(shown)
-    fitters, notes = _fitters(wanted, sample.texts, progress, optional=views is None)
+    fitters, notes = _fitters(wanted, sample.texts, progress, result.run.settings.n_jobs, optional=views is None)
     parts: list[Part] = [*(["features"] if result.features else []), *fitters]  # type: ignore[list-item]
     every = [each for size in range(len(parts) + 1) for each in combinations(parts, size)]
     by_fold, raws = _score(result, sample, every, fitters, progress)
@@ -98,7 +98,7 @@ class _Sample:
 
 
 def _fitters(
-    wanted: Sequence[ViewName], texts: list[str], progress: Progress, optional: bool
+    wanted: Sequence[ViewName], texts: list[str], progress: Progress, n_jobs: int, optional: bool
 ) -> tuple[dict[ViewName, ViewFitter], list[str]]:
     fitters, notes = {}, []
     for name in wanted:
@@ -106,7 +106,7 @@ def _fitters(
             if name == "minilm" and not has_minilm():
                 raise InputError(MINILM_MISSING)
             progress.say(f"Reading {len(texts):,} texts for {TITLES[name]}.")
-            fitters[name] = ViewFitter(name, texts)
+            fitters[name] = ViewFitter(name, texts, n_jobs)
         except InputError as error:
             if not optional:
                 raise

@@ -14,6 +14,7 @@ from typing import Any, Literal, Self
 from zipfile import BadZipFile
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from .arrays import Floats, Ints
 from .errors import InputError
@@ -72,10 +73,10 @@ class View:
 class ViewFitter:
     """Reads distinct texts once, so that a view can be fitted on each fold's part of them."""
 
-    def __init__(self, name: ViewName, texts: Sequence[str]) -> None:
+    def __init__(self, name: ViewName, texts: Sequence[str], n_jobs: int = 1) -> None:
         self.name = name
         self._vectors: Any
-        self._vectors, self._terms = (embed(texts), []) if name == "minilm" else _counts(texts, None)
+        self._vectors, self._terms = (embed(texts, n_jobs), []) if name == "minilm" else _counts(texts, None)
 
     def fit(self, training: Ints, seed: int) -> tuple[View, Floats]:
         """A view that knows only the texts at the distinct positions `training`, and its numbers for all the texts."""
@@ -87,10 +88,10 @@ class ViewFitter:
         return view, view.project(vectors)
 
 
-def fit_view(name: ViewName, texts: Sequence[str], seed: int) -> View:
+def fit_view(name: ViewName, texts: Sequence[str], seed: int, n_jobs: int = 1) -> View:
     """TF-IDF of 5,000 words and pairs with an SVD, or MiniLM with a PCA. Identical texts count once."""
     distinct = list(dict.fromkeys(texts))
-    return ViewFitter(name, distinct).fit(np.arange(len(distinct)), seed)[0]
+    return ViewFitter(name, distinct, n_jobs).fit(np.arange(len(distinct)), seed)[0]
 
 
 def has_minilm() -> bool:
@@ -98,9 +99,11 @@ def has_minilm() -> bool:
     return all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers")))
 
 
-def embed(texts: Sequence[str]) -> Floats:
+def embed(texts: Sequence[str], n_jobs: int = 1) -> Floats:
     """MiniLM's sentence embeddings. The model is downloaded at first use, and runs on this machine."""
-    return np.array([_embedding(text) for text in texts], dtype=np.float64).reshape(len(texts), _MINILM_WIDTH)
+    _minilm()  # Once, before the threads each ask for it.
+    vectors = Parallel(n_jobs, backend="threading")(map(delayed(_embedding), texts))
+    return np.array(vectors, dtype=np.float64).reshape(len(texts), _MINILM_WIDTH)
 
 
 def forget_texts() -> None:
@@ -166,12 +169,15 @@ def _embedding(text: str) -> np.ndarray:
 def _minilm() -> tuple[Any, Any]:
     if not has_minilm():
         raise InputError(MINILM_MISSING)
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
     from tokenizers import Tokenizer, Truncation
 
     tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
     tokenizer.padding, tokenizer.truncation = None, Truncation(_MINILM_TOKENS)
-    session = InferenceSession(_download("onnx/model_quantized.onnx"), providers=["CPUExecutionProvider"])
+    # Threads that share one text spend half of their time waiting for each other, so each takes texts of its own.
+    options = SessionOptions()
+    options.intra_op_num_threads = 1
+    session = InferenceSession(_download("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"])
     return tokenizer.compile(), session
 
 
