@@ -27,6 +27,8 @@ _AGREEMENT = ((0.8, "very reliably"), (0.6, "reliably"), (0.4, "only fairly reli
 class Outcome(NamedTuple):
     size: float
     words: str
+    leaning: int = 0
+    """Among several classes, the one whose share `size` is."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,11 @@ class Card:
 
     @property
     def extremes(self) -> list[ValueRow]:
-        """The two values whose examples are shown at once."""
-        shown = [row for row in self.rows if row.example and row.outcome]
-        ranked = sorted([row for row in shown if not row.few] or shown, key=lambda row: row.outcome or ())
-        return ranked[-1:] + ranked[:-1][:1]
+        """The two values whose examples are shown at once: the strongest, and a rival class's or else the weakest."""
+        shown = [(row.outcome, row) for row in self.rows if row.example and row.outcome]
+        ranked = sorted([each for each in shown if not each[1].few] or shown, key=lambda each: each[0].size)
+        rivals = [each for each in ranked if each[0].leaning != ranked[-1][0].leaning]
+        return [row for _, row in ranked[-1:] + (rivals[-1:] or ranked[:-1][:1])]
 
 
 def cards(result: Result, disclosure: Disclosure) -> list[Card]:
@@ -95,7 +98,7 @@ def outcome(data: Dataset, rows: Mask) -> Outcome | None:
     if task.outputs > 1 and task.classes:
         own, usual = (np.bincount(task.strata(data), each, task.outputs) / each.sum() for each in (weight, data.weight))
         leaning = int((own - usual if not rows.all() else own).argmax())
-        return Outcome(own[leaning], f"{task.classes[leaning]} ({own[leaning]:.0%})")
+        return Outcome(own[leaning], f"{task.classes[leaning]} ({own[leaning]:.0%})", leaning)
     mean = float(np.average(data.y, weights=weight))
     if not isinstance(task, LogOdds):
         return Outcome(mean, amount(mean))

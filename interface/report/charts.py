@@ -31,6 +31,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "axes.edgecolor": RULE,
     "axes.labelcolor": MUTED,
+    "axes.labelpad": 8,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,

@@ -98,10 +98,12 @@ def _audits(attribution: Attribution, texts: list[str], disclosure: Disclosure) 
         pushes, titles = values.sum(axis=1), ("A high score", "A low score")
     worded = rows[[bool(text.strip()) for text in texts]]
     ranked = sorted(worded if len(worded) else rows, key=lambda row: pushes[row])
+    scores, middle = values.sum(axis=1), ranked[len(ranked) // 3 : len(ranked) - len(ranked) // 3]
+    typical = middle[np.abs(scores[middle] - np.median(scores)).argmin()]
+    high, low = (ranked[int(place * len(ranked))] for place in (0.97, 0.02))
     audits = []
-    for title, place in ((titles[0], 0.97), ("A typical row", 0.5), (titles[1], 0.02)):
-        row = int(ranked[int(place * len(ranked))])
-        trail = attribution.trail(row)
+    for title, row in ((titles[0], high), ("A typical row", typical), (titles[1], low)):
+        trail = attribution.trail(int(row))
         reasons = [_readable(reason, disclosure) for reason in trail.reasons[:_REASONS]]
         if rest := trail.reasons[_REASONS:]:
             reasons.append(Reason(f"{len(rest)} more", "", sum(reason.effect for reason in rest), False))
