@@ -63,6 +63,14 @@ def test_a_category_with_hundreds_of_values_is_learned():
     assert scores(data, no_labels(data))[0] < 0.5
 
 
+def test_a_value_that_few_rows_have_can_still_tell():
+    draws = np.random.default_rng(0)
+    rare = np.arange(1500) % 100 == 0
+    data = make_dataset(draws.normal(size=1500), 8 * rare + draws.normal(size=1500))
+    without, with_it = scores(data, no_labels(data), rare[:, None].astype(np.int8))
+    assert with_it < 0.9 * without
+
+
 def test_values_with_equal_means_can_still_matter_together_with_a_column():
     side, tone = np.arange(800) % 2, np.arange(800) // 2 % 2
     kept = np.r_[np.arange(800), np.flatnonzero(side)]

@@ -23,7 +23,8 @@ def capacity(data: Dataset) -> dict[str, Any]:
         "learning_rate": grown(0.12, 0.12, 0.15, 0.2, 0.15),
         "max_iter": round(grown(40, 60, 60, 60, 110)),
         "max_leaf_nodes": round(grown(5, 8, 14, 24, 31)),
-        "min_samples_leaf": int(np.clip(len(data) // 20, 2, 40)),
+        # A telling value may have few rows, and a larger leaf could not set them apart.
+        "min_samples_leaf": int(np.clip(len(data) // 400, 5, 40)),
         "max_bins": round(grown(32, 63, 127, 127, 255)),
         "l2_regularization": 5.0,
         "max_features": 0.5,
