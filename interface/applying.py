@@ -59,8 +59,8 @@ class Applied:
     def warnings(self) -> list[str]:
         lines = list(self.losses)
         if self.renamed:
-            lines.append(f"The input has {listed(list(self.renamed))} already, so the new ones are named ")
-            lines[-1] += f"{listed(list(self.renamed.values()))}."
+            taken, given = listed(list(self.renamed)), listed(list(self.renamed.values()))
+            lines.append(f"The input has {taken} already, so the new ones are named {given}.")
         if self.failed:
             lines.append(f"{counted(self.failed, 'label')} failed and count as missing.")
         return lines + [f"Drift in {each}" for each in self.drift]

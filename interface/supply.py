@@ -18,7 +18,9 @@ from ..memory.records import Cast, Setup
 from ..tools.arrays import MISSING, Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError, Waiting
+from ..tools.extraction.estimate import Meter
 from ..tools.extraction.protocol import Extractor
+from ..tools.llm.billing import Tariff
 from ..tools.llm.cost import Cost
 from ..tools.seeds import digest
 from ..tools.settings import Settings
@@ -77,19 +79,13 @@ class Supply:
         """What buying will cost, in words. Nothing unless a language model is to be asked."""
         if not lack.texts or (endpoint := self._endpoint) is None:
             return []
-        from ..tools.extraction.estimate import Meter
-        from ..tools.llm.prices import dollars
-
         settings = self.run.settings
         if self.pack:
             settings = settings.changed(pack_rows=self.pack[0], pack_definitions=self.pack[1])
         usage = Meter(lack.sample, settings, self.definitions).usage([(lack.texts, len(self.definitions))])
-        if endpoint.price is None:
-            cost, cap = Cost(unpriced_tokens=usage.input_tokens + usage.output_tokens), f"{settings.budget_tokens:,}"
-        else:
-            tokens = usage.input_tokens, usage.output_tokens, usage.cached_tokens
-            cost = Cost(usd=dollars(endpoint.price, *tokens, settings.transport == "batch"))
-            cap = f"${settings.budget_usd:g}"
+        usd, tokens = Tariff(endpoint.name, endpoint.price, settings.transport == "batch").charge(usage)
+        cost = Cost(usd=usd, unpriced_tokens=tokens)
+        cap = f"{settings.budget_tokens:,}" if endpoint.price is None else f"${settings.budget_usd:g}"
         lines = [
             f"Estimate for {endpoint.name}: {counted(lack.texts, 'new text')}, {counted(usage.requests, 'request')}, "
             f"about {money(cost)}. The cap is {cap}."
@@ -97,8 +93,7 @@ class Supply:
         spent = self.cost()
         if spent.requests:
             lines.append(f"{money(spent)} of the cap went on these rows before.")
-        over = spent.usd + cost.usd > settings.budget_usd, spent.unpriced_tokens + cost.unpriced_tokens
-        if over[0] or over[1] > settings.budget_tokens:
+        if spent.usd + usd > settings.budget_usd or spent.unpriced_tokens + tokens > settings.budget_tokens:
             lines.append("That is likely to reach the cap. What is bought until then is kept.")
         return lines
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..memory.records import Findings, StopReason
 from ..tools.evaluation import Holdout
-from ..tools.llm.cost import Cost
+from ..tools.llm.cost import Cost, in_dollars
 from ..tools.tables.names import counted, listed
 
 STOP_REASONS: dict[StopReason, str] = {
@@ -25,7 +25,7 @@ def figure(value: float, signed: bool = False) -> str:
 
 
 def money(cost: Cost) -> str:
-    dollars = f"${cost.usd:,.{2 if cost.usd >= 0.1 or not cost.usd else 4}f}"
+    dollars = in_dollars(cost.usd)
     if not cost.unpriced_tokens:
         return dollars
     return (f"{dollars} and " if cost.usd else "") + f"{cost.unpriced_tokens:,} unpriced tokens"

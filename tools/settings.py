@@ -57,7 +57,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     transport: Transport = Field(default="live", description="How the extractor's requests are sent.")
     batch_wait: float = Field(default=0, ge=0, description="Seconds to wait for a batch before the run pauses.")
     concurrency: int = Field(default=16, ge=1, le=1024, description="The most live requests in flight.")
-    timeout: float = Field(default=180, gt=0, description="Seconds before a live request is given up and tried again.")
+    timeout: float = Field(
+        default=180, gt=0, description="Seconds to wait for a live reply; the Architect gets five times as long."
+    )
     context_tokens: int = Field(default=32_000, ge=1024, description="What a request and its reply may take together.")
     max_text_chars: int = Field(default=2000, ge=50, description="A longer text keeps its start and its end.")
     pack_rows: int = Field(default=40, ge=1, description="The most texts in a request.")
