@@ -153,6 +153,17 @@ def test_a_separator_in_doubt_is_asked_for(saved):
     assert read_table(path, ReadOptions(separator=",")).frame["text"].tolist()[:2] == ["c; d", "e | f"]
 
 
+def test_a_separator_that_hides_the_named_columns_is_asked_for(saved):
+    path = saved("tags,y\n" + "".join(f"a|b|c|{row},{row % 2}\n" for row in range(30)))
+    with pytest.raises(InputError, match="--separator ','"):
+        read_table(path, expect=["tags", "y"])
+
+
+def test_late_cells_in_a_column_without_a_name_are_counted(saved):
+    table = read_table(saved("a,b,\n" + "1,2,\n" * 150 + "1,2,remark\n"))
+    assert table.losses == ["1 cell in a column without a name skipped."]
+
+
 def test_options_settle_the_separator_and_the_header(saved):
     path = saved("x:y\na:b\n1:2\n")
     assert cells(read_table(path, ReadOptions(separator=":", header_row=2)).frame) == [["a", "b"], ["1", "2"]]

@@ -184,9 +184,12 @@ def test_a_date_gives_its_local_hour_but_sorts_by_the_true_moment():
     assert schema.numbers(pd.DataFrame({"x": zoned}), "x")[0] == zoned[0].timestamp()
 
 
-def test_serial_numbers_are_dates_only_in_a_column_of_dates():
-    assert read([45279, 45055], name="order date").tolist() == read(["2023-12-19", "2023-05-09"]).tolist()
-    assert read([45279, 45055], name="salary").tolist() == [[45279], [45055]]
+@pytest.mark.parametrize(
+    "cells", [[45279, 45055], [20231219, 20230509], [1702944000, 1683590400], [1702944000000, 1683590400000]]
+)
+def test_numbers_are_dates_only_in_a_column_of_dates(cells):
+    assert read(cells, name="order date").tolist() == read(["2023-12-19", "2023-05-09"]).tolist()
+    assert read(cells, name="salary")[:, 0].tolist() == cells
 
 
 def test_day_and_month_are_never_swapped_silently():

@@ -38,6 +38,9 @@ _NAMED = [
 # A spreadsheet's count of days, for the years 1954 to 2064.
 _SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+)?")
 _SERIAL_OF_1970 = 25569
+# Seconds or milliseconds since 1970, for the years 2001 to 2064. pandas writes the latter to JSON.
+_UNIX = re.compile(r"([12][0-9]{9})([0-9]{3})?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 _NO_DATE = (math.nan, math.nan)
 
 
@@ -49,6 +52,9 @@ def readings(cell: Any, *, utc: bool = False) -> tuple[float, float]:
     text = cell_text(cell)
     if _SERIAL.fullmatch(text):
         moment = float(round((float(text.replace(",", ".")) - _SERIAL_OF_1970) * 86400))
+        return moment, moment
+    if unix := _UNIX.fullmatch(text):
+        moment = float(f"{unix[1]}.{unix[2] or 0}")
         return moment, moment
     if not 6 <= len(text) <= 60:
         return _NO_DATE
@@ -97,6 +103,9 @@ def _midnights(text: str) -> tuple[float, float]:
         return _midnight(found[4], second, first), _midnight(found[4], first, second)
     if found := _YEAR_FIRST.fullmatch(text):
         moment = _midnight(found[1], int(found[2] or found[3] or int(found[5]) * 3 - 2), int(found[4] or 1))
+        return moment, moment
+    if found := _COMPACT.fullmatch(text):
+        moment = _midnight(found[1], int(found[2]), int(found[3]))
         return moment, moment
     for pattern in _NAMED:
         if found := pattern.fullmatch(text):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import chardet
+import numpy as np
 
 from ..errors import InputError
 from .losses import Losses
@@ -43,6 +44,13 @@ def read_blocks(path: Path, encoding: str, named: bool, losses: Losses) -> Itera
                 advice = f"Name another encoding, as in {option('encoding', 'utf-8')}"
                 raise InputError(f"{path.name} is not {encoding}. {advice}.") from None
             raise _in_doubt(path, encoding, error) from None
+
+
+def count_lines(path: Path) -> int:
+    """Without decoding, so that a file which is too long is refused quickly."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(_BLOCK), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
 
 
 def _detect(path: Path, candidates: tuple[str, ...], confidence: float) -> str | None:

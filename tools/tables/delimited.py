@@ -18,9 +18,10 @@ from .. import limits
 from ..errors import InputError
 from . import quoting
 from .cells import TEXT
-from .decoding import find_encoding, read_blocks
+from .decoding import count_lines, find_encoding, read_blocks
 from .layout import HEAD_ROWS, count_expected, data_rows, find_header, used_columns
 from .losses import Losses
+from .names import listed
 from .options import ReadOptions, option
 
 _SAMPLE_BYTES = 2_000_000
@@ -46,8 +47,12 @@ class DelimitedFile:
         head = self._head(HEAD_ROWS + (options.header_row or 0))
         header = find_header([cells for cells, _, _ in head], options, expect)
         names, self._at, self._line = head[header]
-        if len(names) == 1 and len(set(expect)) > 1 and not count_expected(names, expect):
-            raise InputError(f"{path.name} has a single column. Name its separator, as in {option('separator', ';')}.")
+        if len(set(expect)) > 1 and not count_expected(names, expect):
+            raise InputError(
+                f"{path.name} has no column {expect[0]!r}, nor any other that is needed. With the separator "
+                f"{separator!r}, its columns are {listed(names, 20)}. If they are cut wrongly, name the separator, "
+                f"as in {option('separator', ';' if separator == ',' else ',')}."
+            )
         layout = f"separator {separator!r}"
         if len(names) == 1 and options.separator is None:
             self._separator, layout = _NO_SEPARATOR, "one column"
@@ -64,10 +69,7 @@ class DelimitedFile:
     def may_pass_limits(self) -> bool:
         """Whether the file has more lines than a table of its width may have rows."""
         most = min(limits.MAX_ROWS, limits.MAX_CELLS // len(self._names))
-        if self._path.stat().st_size <= most * self._width:
-            return False
-        with self._path.open("rb") as file:
-            return sum(map(quoting.count_lines, iter(lambda: file.read(1 << 20), b""))) > most
+        return self._path.stat().st_size > most * self._width and count_lines(self._path) > most
 
     def frames(self) -> Iterator[pd.DataFrame]:
         return data_rows(self._frames(), self._losses)
@@ -216,7 +218,6 @@ class DelimitedFile:
             pyarrow.csv.ParseOptions(delimiter=self._separator.decode(), newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions, pa.large_string()),
-                include_columns=[str(position) for position in self._names],
                 null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
@@ -226,14 +227,18 @@ class DelimitedFile:
         if self._spaced:
             columns = [pc.replace_substring_regex(cells, "^ ", "") for cells in columns]
             columns = [pc.if_else(pc.equal(cells, ""), None, cells) for cells in columns]
-        arrays = [pd.array(cells, dtype=TEXT) for cells in columns]
+        nameless = (cells for position, cells in enumerate(columns) if position not in self._names)
+        self._losses.add(
+            "cell", "in a column without a name skipped", sum(pc.count(cells).as_py() for cells in nameless)
+        )
+        arrays = [pd.array(columns[position], dtype=TEXT) for position in self._names]
         return pd.DataFrame(dict(zip(self._names.values(), arrays, strict=True)), copy=False)
 
 
 def _find_separator(path: Path, sample: str) -> str:
     import clevercsv
 
-    # Long texts are cut to a word: else the sample holds two rows, and the semicolons of some code in them.
+    # The sample shows long texts as one word. Else it may hold only two rows, and the semicolons of some code in them.
     sample = _PROSE.sub("text", sample.replace("\0", ""), count=_SAMPLE_CHARS // 4)[:_SAMPLE_CHARS]
     dialect = clevercsv.Detector().detect(sample.rpartition("\n")[0] or sample, delimiters=[",", ";", "\t", "|"])
     if dialect is None:

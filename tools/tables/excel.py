@@ -35,7 +35,7 @@ class Workbook:
             raise InputError(f"{path.name} cannot be opened as a workbook: {error}") from None
         header = find_header(rows[: HEAD_ROWS + (options.header_row or 0)], options, expect)
         self._rows = rows[header + 1 :]
-        self._names = used_columns(rows[header], self._rows[:HEAD_ROWS])
+        self._names = used_columns(rows[header], self._rows)
         limits.check_columns(len(self._names))
         self.description = f"sheet {sheet.name!r}" + (f", header in row {header + 1}" if header else "")
 

@@ -11,7 +11,7 @@ import pandas as pd
 from .. import limits
 from ..errors import InputError
 from .cells import typed, whole_characters
-from .decoding import find_encoding, read_blocks
+from .decoding import count_lines, find_encoding, read_blocks
 from .losses import Losses
 from .names import tidy_names
 from .options import ReadOptions
@@ -22,29 +22,40 @@ class JsonLinesFile:
         self._path, self._losses = path, losses
         self._encoding, self._named = options.encoding or find_encoding(path) or "utf-8", bool(options.encoding)
         self.description = f"JSON Lines, {self._encoding}"
-        # A key may first come in the last line, and every chunk must have the same columns and types.
-        self._kinds: dict[str, set[type]] = {}
-        self.rows, skipped = 0, Losses()
-        for records in self._records(skipped):
-            self.rows += len(records)
-            keys = dict.fromkeys(chain.from_iterable(records))
-            limits.check_columns(len(keys | self._kinds))
-            for key in keys:
-                self._kinds.setdefault(key, set()).update(_kinds([row.get(key) for row in records]))
-            if skipped.damaged > max(self.rows / 4, 10):
-                break
-        if not self._kinds or skipped.damaged > max(self.rows / 4, 10):
-            raise InputError(
-                f"{path.name} is not JSON Lines, which has one whole object on each line. "
-                "pandas writes it with to_json(path, orient='records', lines=True)."
-            )
-        self.columns = len(self._kinds)
+
+    def check_whole(self) -> None:
+        """Refuse a table past the limits, without parsing all of it."""
+        first = next(self._records(Losses()))
+        limits.check_shape(count_lines(self._path), max(map(len, first), default=0))
 
     def frames(self) -> Iterator[pd.DataFrame]:
-        names = tidy_names(self._kinds)
+        found = self._survey()
+        names = tidy_names(found)
         for records in self._records(self._losses):
-            columns = [_column([row.get(key) for row in records], kinds) for key, kinds in self._kinds.items()]
+            columns = [_column([row.get(key) for row in records], kinds) for key, kinds in found.items()]
             yield pd.DataFrame(dict(zip(names, columns, strict=True)))
+
+    def _survey(self) -> dict[str, set[type]]:
+        """Each key's types. A key may first come in the last line, and every chunk must have the same columns."""
+        kinds: dict[str, set[type]] = {}
+        rows, skipped = 0, Losses()
+        for records in self._records(skipped):
+            rows += len(records)
+            keys = dict.fromkeys(chain.from_iterable(records))
+            limits.check_columns(len(keys | kinds))
+            for key in keys:
+                kinds.setdefault(key, set()).update(_kinds([row.get(key) for row in records]))
+            if skipped.damaged > max(rows / 4, 10):
+                raise self._not_json_lines()
+        if not kinds:
+            raise self._not_json_lines()
+        return kinds
+
+    def _not_json_lines(self) -> InputError:
+        return InputError(
+            f"{self._path.name} is not JSON Lines, which has one whole object on each line. "
+            "pandas writes it with to_json(path, orient='records', lines=True)."
+        )
 
     def _records(self, losses: Losses) -> Iterator[list[dict[str, Any]]]:
         number, rest = 0, b""

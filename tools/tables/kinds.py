@@ -71,7 +71,7 @@ class Survey:
         both_ways = {FLAG_WORDS.get(key) for key in keys} == {0, 1}
         if both_ways and keys != {"0", "1"} and not mixed_letters:
             return "flag"
-        # Only its name tells a column of a spreadsheet's serial dates from one of numbers.
+        # Only its name tells dates such as 45279 or 20231219 from numbers.
         if _DATE_WORDS & set(name_words(self.name)) and self._mostly(self.moments, share=1):
             return "date"
         if self._mostly(self.numbers):

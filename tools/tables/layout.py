@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from statistics import median_high
 from typing import Any
 
@@ -49,11 +50,11 @@ def count_expected(row: Sequence[Any], expect: Sequence[str]) -> int:
 
 
 def used_columns(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> dict[int, str]:
-    """The name for each position that has a heading, or a cell in the first rows."""
+    """The name for each position that has a heading, or a cell in these rows."""
     used = [
         position
         for position in range(len(header))
-        if any(name_text(row[position]) for row in (header, *rows) if position < len(row))
+        if any(name_text(row[position]) for row in chain([header], rows) if position < len(row) and row[position] != "")
     ]
     return dict(zip(used, tidy_names(header[position] for position in used), strict=True))
 

@@ -43,7 +43,8 @@ def readings(cell: Any) -> tuple[float, float]:
         return _NO_NUMBER
     written = _WRITTEN.fullmatch(text if text.isascii() else text.translate(_LOOKALIKES))
     if written is None:
-        return _hours(text), _hours(text)
+        hours = _hours(text)
+        return hours, hours
     return _value(written, "."), _value(written, ",")
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pandas.core.arrays.arrow.extension_types  # Else a saved period is read as a bare count.
+
+# Until this is imported, Arrow reads a saved period as a bare count.
+import pandas.core.arrays.arrow.extension_types  # type: ignore[import-not-found]
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq

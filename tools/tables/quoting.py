@@ -15,10 +15,6 @@ class Stretch(NamedTuple):
     """Whether any cell holds a line break."""
 
 
-def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
-
-
 def well_quoted(data: memoryview, separator: bytes, width: int) -> Stretch | None:
     """The whole rows at the start of `data`, if every quote in them opens or closes a cell beyond doubt."""
     codes = np.frombuffer(data, np.uint8)

@@ -51,10 +51,8 @@ def read_table(
     with _plain_errors(path):
         limits.check_bytes(path.stat().st_size)
         file = _open(path, options, expect, losses)
-        if isinstance(file, ParquetFile):
+        if isinstance(file, ParquetFile | JsonLinesFile):
             file.check_whole()
-        elif isinstance(file, JsonLinesFile):
-            limits.check_shape(file.rows, file.columns)
         elif isinstance(file, DelimitedFile) and file.may_pass_limits():
             # Line breaks may be inside cells, so the rows are counted, without being kept.
             for _ in _within_limits(_open(path, options, expect, Losses())):
