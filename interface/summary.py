@@ -73,12 +73,14 @@ def _features(findings: Findings) -> str:
             feature.name,
             figure(findings.gains[feature.name], signed=True),
             *([f"{kappas[feature.name]:.2f}" if feature.name in kappas else ""] if kappas else []),
-            _shortened(", ".join(feature.values)),
+            _shortened(feature.values),
         ]
         for feature in findings.features
     ]
     return tabulate(rows, ["Feature", "CV gain", *(["Kappa"] if kappas else []), "Values"], disable_numparse=True)
 
 
-def _shortened(text: str, most: int = 56) -> str:
-    return text if len(text) <= most else text[: most - 3].rpartition(", ")[0] + ", ..."
+def _shortened(values: list[str], most: int = 64) -> str:
+    """Values are often a scale, so both its ends stay."""
+    lines = [", ".join([*values[:count], "...", values[-1]]) for count in range(len(values) - 2, 0, -1)]
+    return next((line for line in (", ".join(values), *lines) if len(line) <= most), lines[-1])

@@ -44,7 +44,7 @@ def run(out: Path, as_json: bool, quiet: bool, **options: Any) -> None:
 @json_option
 @quiet_option
 def demo(out: Path, as_json: bool, quiet: bool, **options: Any) -> None:
-    """Search the FAA's bird-strike reports, with no key and no network."""
+    """Search the FAA's bird-strike reports. It needs no key."""
     with resumable(out, options):
         from ..api import discover
         from ..demo import BIRD_STRIKES, bird_strikes
