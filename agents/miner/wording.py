@@ -55,7 +55,7 @@ def list_definition(
         levels = sorted(set(side.values()), key=abs, reverse=True)
         tiers = [f"{level:+d} {_quoted(phrase for phrase in side if points[phrase] == level)}" for level in levels]
         parts += [f"Towards {leaning[:200]}: {'; '.join(tiers)}."] if side else []
-    values = _leanings(cuts, low, high)
+    values = _leanings(cuts, low, high) if len(points) > 1 else _presence(cuts, *next(iter(points.items())))
     rule = Rule(phrases=dict(points), cuts=tuple(cuts))
     return FeatureDefinition(name=name, values=values, description=" ".join(parts), rule=rule)
 
@@ -100,6 +100,12 @@ def _leanings(cuts: Sequence[int], against: Sequence[str], towards: Sequence[str
             degree = _DEGREES[int(len(_DEGREES) * (abs(position - middle) - 0.5) / steps)]
             values.append(f'{degree} "{side[0]}" ({span})')
     return values
+
+
+def _presence(cuts: Sequence[int], phrase: str, points: int) -> list[str]:
+    """One phrase gives two scores, and a definition needs three values."""
+    names = {int(np.searchsorted(cuts, points)): f'has "{phrase}"', int(np.searchsorted(cuts, 0)): f'no "{phrase}"'}
+    return [f"{names.get(position, 'unused')} ({span})" for position, span in enumerate(_spans(cuts))]
 
 
 def _spans(cuts: Sequence[int]) -> list[str]:

@@ -94,6 +94,8 @@ def test_a_rare_word_with_a_large_effect_gets_a_list_to_itself(rng):
     texts, has = plant(rng, filler(rng, 2 * ROWS), "lawsuit", share=0.01)
     best = Miner().propose(brief_for(texts, 4 * has + rng.normal(size=2 * ROWS)))[0]
     assert (best.name, list(best.rule.phrases)) == ("says_lawsuit", ["lawsuit"])
+    labels = apply_rules(["hello", "a lawsuit"], [best.rule])[:, 0]
+    assert [best.values[each].partition(" (")[0] for each in labels] == ['no "lawsuit"', 'has "lawsuit"']
 
 
 @pytest.mark.parametrize(
