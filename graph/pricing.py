@@ -54,6 +54,10 @@ class Prices:
     def labelling(self, purchases: Iterable[tuple[int, int]]) -> Floats:
         return self.extracting(self.meter.usage(purchases))
 
+    def labelling_these(self, texts: Sequence[str], definitions: Sequence[FeatureDefinition]) -> Floats:
+        """Measured on these distinct texts, which may be longer than the search's."""
+        return Prices(texts, self._settings, self.payees, definitions).labelling([(len(texts), len(definitions))])
+
     def extracting(self, usage: Bill) -> Floats:
         return self.payees.extractor.charge(usage) if self.payees.extractor else np.zeros(2)
 

@@ -74,7 +74,8 @@ def buy_in_stages(
     Near the cap the samples grow from the first size, so that running out leaves a whole sample and not part of one.
     """
     least, most = sizes[0], sizes[-1]
-    cost = context.budget(state).prices.labelling([(len(np.unique(sample(most).text)), len(definitions))])
+    texts = [context.rows.texts[position] for position in np.unique(sample(most).text)]
+    cost = context.budget(state).prices.labelling_these(texts, definitions)
     smaller = {size for size in (*sizes, *(round(most * share) for share in _STAGES)) if least <= size < most}
 
     def bought(size: int) -> bool:
@@ -95,7 +96,15 @@ def _kept_back(state: State, context: Context) -> Floats:
     if not state.get("tested"):
         # Until something is tested there is nothing to finish, so the first iteration may overrun.
         return budget.kept_for_holdout if budget.share >= 1 else budget.cap
+    spent = np.zeros((done + 2, 2))
+    for entry in context.ledger.cost().entries:
+        spent[min(entry.iteration, done + 1)] += entry.usd, entry.unpriced_tokens
+    if state.get("proposals") and spent[-1].any():
+        return budget.kept_back
     # What this iteration has spent is left out, so that it is judged alike before and after a pause.
-    earlier = [(each.usd, each.unpriced_tokens) for each in context.ledger.cost().entries if each.iteration <= done]
-    left = budget.cap - np.sum(earlier, axis=0) - budget.kept_back
-    return budget.kept_back if state.get("proposals") or times(left, budget.an_iteration) >= 1 else budget.cap
+    left = budget.cap - spent[:-1].sum(axis=0) - budget.kept_back
+    # Hidden reasoning and another tokenizer make every iteration dearer than its estimate.
+    spent[1] -= budget.prices.extracting(budget.checking)
+    needed = np.maximum(budget.an_iteration, spent[1:-1].min(axis=0) if done else 0)
+    last_hold = budget.prices.holding_labels(budget.entrants)
+    return budget.kept_back if times(left, needed + last_hold) >= 1 else budget.cap

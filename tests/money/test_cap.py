@@ -105,7 +105,7 @@ def test_a_bill_far_above_the_estimate_shrinks_the_final_sample_but_leaves_no_ga
     result = servers.search(tmp_path, table, settings, holdout=holdout)
     assert servers.usd <= 0.06
     assert result.stop_reason == "budget"
-    assert 40 <= result.holdout.rows < 1500
+    assert 200 <= result.holdout.rows < 1500
     assert (result.final.holdout_labels >= 0).all()
     assert result.holdout.verdict == "helped"
 
@@ -117,6 +117,13 @@ def test_a_first_iteration_that_outruns_its_estimate_is_judged_on_the_rows_that_
     assert servers.usd <= 0.036
     assert (result.features[0].name, result.stop_reason) == ("tone", "budget")
     assert 400 <= result.findings.tested[0]["rows"] < 1600
+
+
+def test_an_iteration_is_not_begun_if_the_earlier_bills_show_that_it_cannot_end(servers, tmp_path, monkeypatch):
+    monkeypatch.setattr("support.completions.tokens", len)
+    result = servers.search(tmp_path, settings={"budget_usd": 0.017, "free": [ARCHITECT]})
+    assert (len(result.history), result.stop_reason) == (1, "budget")
+    assert {entry.iteration for entry in result.cost.entries if entry.usd} == {1}
 
 
 def test_a_capped_sample_gives_an_unbiased_model_and_a_larger_cap_labels_the_rest(tmp_path):
