@@ -2,6 +2,8 @@
 
 The server is simulated: a loopback server in this process, whose every answer takes 200 ms. The baseline is
 LangChain's own `with_structured_output(...).batch(...)` with its default retries, at the same concurrency.
+
+    PYTHONPATH=tests python benchmarks/concurrency.py
 """
 
 import socket
