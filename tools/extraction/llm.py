@@ -65,8 +65,12 @@ class LLMExtractor:
             asked = [order.definitions[column] for column in columns]
             for group in self._packer.groups(asked, pack.definitions):
                 definitions = [asked[position] for position in group]
-                note = {"source": self.source, "definitions": [each.key for each in definitions], "attempt": attempt}
-                note |= {"thinks": self._thinks}
+                note = {
+                    "source": self.source,
+                    "definitions": [each.key for each in definitions],
+                    "attempt": attempt,
+                    "thinks": self._thinks,
+                }
                 roomy = self._thinks or attempt != FRESH
                 packed = self._packer.requests(rows.tolist(), order.text_of, definitions, pack.rows, roomy=roomy)
                 for members, request in packed:
