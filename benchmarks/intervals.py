@@ -7,6 +7,7 @@ two million rows. Beside our interval stands the same one with every row taken f
 from dataclasses import replace
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from featloom.tools.evaluation import compare_scores
 from featloom.tools.tasks.binary import Binary
@@ -57,24 +58,28 @@ def simulate(task, units, size, rng):
     return data, table[:, None] * spread + shift, (table + text)[:, None] * spread + shift
 
 
+def line(number):
+    task, units, size = WORLDS[number]
+    rng = np.random.default_rng(number)
+    data, without, with_text = simulate(task, 2_000_000 // size, size, rng)
+    truth = task.gain(task.score(data, without), task.score(data, with_text))
+    covered, too_high = [], []
+    for trial in range(TRIALS):
+        data, without, with_text = simulate(task, units, size, rng)
+        views = [data] if size == 1 or task.by_list else [data, replace(data, unit=np.arange(len(data)))]
+        holdouts = [compare_scores(view, without, with_text, trial) for view in views]
+        covered.append([holdout.low <= truth <= holdout.high for holdout in holdouts])
+        too_high.append(holdouts[0].low > truth)
+    ours, *naive = (f"{share:.1%}" for share in np.mean(covered, axis=0))
+    shares = f"{ours:>9}{np.mean(too_high):>10.1%}{''.join(naive) or '-':>17}"
+    return f"{task.name:<12}{units:>6}{size:>13}{truth:>11.4f}{shares}"
+
+
 def main():
     print(f"Simulated; {TRIALS} holdouts a line, so each share is good to about 2 points.")
     print("'too high' is how often the whole interval lies above the true gain.\n")
     print(f"{'task':<12}{'units':>6}{'rows a unit':>13}{'true gain':>11}  covered  too high  ignoring groups")
-    for number, (task, units, size) in enumerate(WORLDS):
-        rng = np.random.default_rng(number)
-        data, without, with_text = simulate(task, 2_000_000 // size, size, rng)
-        truth = task.gain(task.score(data, without), task.score(data, with_text))
-        covered, too_high = [], []
-        for trial in range(TRIALS):
-            data, without, with_text = simulate(task, units, size, rng)
-            views = [data] if size == 1 or task.by_list else [data, replace(data, unit=np.arange(len(data)))]
-            holdouts = [compare_scores(view, without, with_text, trial) for view in views]
-            covered.append([holdout.low <= truth <= holdout.high for holdout in holdouts])
-            too_high.append(holdouts[0].low > truth)
-        ours, *naive = (f"{share:.1%}" for share in np.mean(covered, axis=0))
-        shares = f"{ours:>9}{np.mean(too_high):>10.1%}{''.join(naive) or '-':>17}"
-        print(f"{task.name:<12}{units:>6}{size:>13}{truth:>11.4f}{shares}", flush=True)
+    print(*Parallel(-1)(delayed(line)(number) for number in range(len(WORLDS))), sep="\n")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -58,6 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
     parser.add_argument("--seeds", type=int)
+    parser.add_argument("--jobs", type=int, default=-1, help="splits that run side by side")
     options = parser.parse_args()
     if "FEATLOOM_DATA" not in os.environ:
         print("Skipped: FEATLOOM_DATA does not name the folder of public tables.")
@@ -68,7 +70,7 @@ def main():
     for name in options.tables or TABLES:
         arguments = shared_problem(Path(os.environ["FEATLOOM_DATA"]), name)
         seeds = options.seeds or int(np.clip(ROWS_A_TABLE // len(arguments["table"]), 2, 8))
-        splits = pd.DataFrame([one_split(arguments, seed) for seed in range(seeds)])
+        splits = pd.DataFrame(Parallel(options.jobs)(delayed(one_split)(arguments, seed) for seed in range(seeds)))
         mean, difference = splits.mean(numeric_only=True), splits.miner - splits.tfidf
         print(
             f"{name:17} {seeds:6} {mean.tabular:8.4f} {mean.miner:+7.4f} {mean.tfidf:+7.4f} "
