@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -145,7 +144,9 @@ def test_after_ctrl_c_the_same_call_does_only_the_rest(mined, scored, monkeypatc
     score = Scorer.score
 
     def interrupted(self, chunk):
-        return signal.raise_signal(signal.SIGINT) if chunk.frame.index[0] == 200 else score(self, chunk)
+        if chunk.frame.index[0] == 200:
+            raise KeyboardInterrupt
+        return score(self, chunk)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Scorer, "score", interrupted)
@@ -230,6 +231,6 @@ def test_label_mixes_rules_with_a_plug_in_and_uses_the_cache(mined):
         out = featloom.label(new, [TONE, mined.features[0], DETAIL], text="review", extractor=extractor, cache="cache")
     assert out.index.equals(new.index)
     assert out["tone"].isna().tolist() == [True] + [False] * 39
-    assert (out["tone"] == "happy").equals(new["review"].str.contains("wonderful|superb"))
+    assert (out["tone"] == "happy").equals(new["review"].str.contains("wonderful|superb", na=False))
     assert out.iloc[:, 1].equals(mined.transform(new).iloc[:, 0])
     assert len(extractor.labelled) == 2 * 39
