@@ -85,6 +85,9 @@ class Cascade:
             array[sent] = getattr(second, name)[sent]
         return Explanation(replace(first, **merged))  # type: ignore[arg-type]
 
+    def __repr__(self) -> str:
+        return f"<featloom cascade: up to {self.share:.0%} of the rows; {self.sent:,} of {self.seen:,} sent so far>"
+
     def _inputs(self, frame: pd.DataFrame, reading: ReadOptions | None) -> tuple[Inputs, Inputs, Mask]:
         """The rows as the students' model and the teacher's see them, and which are the teacher's to predict."""
         students, teacher, texts = self.students, self.teacher, self.students.schema.texts(frame)

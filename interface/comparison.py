@@ -77,7 +77,10 @@ class Comparison(BaseModel, frozen=True):
     notes: list[str]
 
     def __getitem__(self, name: str | Iterable[str]) -> Entry:
-        return {entry.parts: entry for entry in self.entries}[read_parts(name)]
+        entries, wanted = {entry.name: entry for entry in self.entries}, name_of(read_parts(name))
+        if wanted not in entries:
+            raise InputError(f"{wanted!r} was not compared. These were: {listed(list(entries), len(entries))}.")
+        return entries[wanted]
 
     def save(self, folder: RunFolder) -> None:
         write_text(folder.result_path / _FILE, self.model_dump_json())
@@ -131,7 +134,7 @@ def title_of(parts: Parts) -> str:
 
 def read_parts(given: str | Iterable[str]) -> Parts:
     """A combination, from `"features+tfidf"` or a list of names. The tabular columns are in every one."""
-    words = given.replace(",", "+").split("+") if isinstance(given, str) else given
+    words = given if pd.api.types.is_list_like(given) else str(given).replace(",", "+").split("+")
     names = {str(word).strip().lower().replace("-", "") for word in words} - {TABULAR}
     if unknown := sorted(names - set(TITLES)):
         raise InputError(f"There is no view {listed(unknown)}. Join any of {TABULAR}, {', '.join(TITLES)} with +.")

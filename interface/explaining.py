@@ -102,8 +102,8 @@ class Attribution:
 
     def trail(self, row: int, of: object = None) -> Trail:
         """With several classes, the trail is that of the class `of`, or else of the likeliest."""
-        if not -len(self.raw) <= row < len(self.raw):
-            raise InputError(f"There is no row at position {row}: {len(self.raw):,} rows were explained.")
+        if not isinstance(row, int | np.integer) or not -len(self.raw) <= row < len(self.raw):
+            raise InputError(f"There is no row at position {row!r}: {len(self.raw):,} rows were explained.")
         output = self._output(row, of)
         effects, start = self.values[row, :, output], float(self.start[row, output])
         reasons = [

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats.contingency import expected_freq
 
 from ...tools.arrays import Floats
+from ...tools.errors import InputError
 from ...tools.evaluation import FEWEST_UNITS, Holdout, compare_scores
 from ...tools.tables.names import find_column
 from ..result import Result
@@ -43,6 +44,8 @@ class Breakdown:
 
 def breakdown(result: Result, disclosure: Disclosure, by: str) -> Breakdown:
     folder, final, rows = result.run.folder, result.final, result.run.rows
+    if by in result.schema.roles.text:
+        raise InputError(f"{by!r} is the text. Break the report down by another column.")
     table = folder.columns()
     column = find_column(by, table.columns)
     groups = groups_of(table[column], result.schema, disclosure.mask, MOST_GROUPS)

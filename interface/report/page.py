@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from markupsafe import Markup
+from pandas.api.types import is_list_like
 
 from ...memory.folder import write_text
 from ...tools.errors import InputError
@@ -29,7 +30,7 @@ def write_report(result: Result, path: str | PathLike[str] | None, by: str | Seq
         raise InputError(f"The report is a web page, so its name must end in .html, and {target} does not.")
     if not target.parent.is_dir():
         raise InputError(f"There is no folder {target.parent} to write the report in.")
-    write_text(target, report_html(result, list(by) if isinstance(by, list | tuple) else [str(by)]))
+    write_text(target, report_html(result, list(map(str, by)) if is_list_like(by) else [str(by)]))
     return target
 
 

@@ -125,6 +125,8 @@ def test_a_feature_that_stands_in_for_a_group_shows(marked_up):
     assert result.holdout_looks == 4
     with pytest.raises(InputError, match="no column 'tema'"):
         result.report(by="tema")
+    with pytest.raises(InputError, match="is the text"):
+        result.report(by="review")
 
 
 def test_personal_details_are_masked(marked_up):

@@ -109,6 +109,8 @@ def test_a_row_is_put_into_words(result, table):
     assert words.endswith(f"Chance that helpful is 1: {result.predict_proba(rows)[0, 1]:.1%}.")
     with pytest.raises(InputError, match="no row at position 1"):
         explanation.audit(1)
+    with pytest.raises(InputError, match="no row at position 'first'"):
+        explanation.audit("first")
 
 
 def test_each_class_has_its_own_trail(kinds):
