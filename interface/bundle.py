@@ -174,7 +174,9 @@ def _without_rows(schema: Schema, model: Model) -> tuple[Schema, Model]:
         if column.kind == "category" and not isinstance(column, HashedCategory):
             used = np.flatnonzero(~np.isnan(tables[place]))
             tables[place], sizes[place] = tables[place][used], len(used)
-            column = HashedCategory(**dict(column) | {"values": [_hash(column.values[code]) for code in used]})
+            column = HashedCategory.model_validate(
+                dict(column) | {"values": [_hash(column.values[code]) for code in used]}
+            )
         inputs.append(column)
         place += len(column.parts) or 1
     bare = Schema(roles=schema.roles, inputs=tuple(inputs), measures=schema.measures)

@@ -16,6 +16,7 @@ from featloom.interface.cli.main import main
 from featloom.tools.definitions import read_definitions
 from featloom.tools.masking import mask
 from featloom.tools.students.grams import read_grams
+from featloom.tools.tables.cells import cell_key
 from support.reviews import TONE, reviews, search
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -81,6 +82,12 @@ def test_a_bundle_knows_a_category_in_any_spelling_and_shows_the_rows_own(bundle
     loaded, shouted = featloom.load(bundle), new.assign(category=new["category"].str.upper())
     assert np.array_equal(loaded.inputs(shouted).encoded, distilled.inputs(new).encoded, equal_nan=True)
     assert f"category = {new['category'].iloc[0]}," in loaded.explain(new.iloc[:1]).audit(0)
+
+
+def test_the_keys_that_a_bundle_hashes_never_change():
+    """A bundle cannot work its hashes out again, so a change here needs a new format."""
+    cells = [" New  York ", "Straße", "Yes.", "v1.", "ＡＢ", "e\u0301", "007", 1.0, "1.50", True]
+    assert list(map(cell_key, cells)) == ["new york", "strasse", "yes", "v1.", "ab", "é", "7", "1", "1.5", "true"]
 
 
 def test_a_personal_detail_that_many_texts_hold_leaves_no_hash_in_the_vocabulary(distilled):
