@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from ...tools.phrases import MIN_TEXTS, is_stem
 from ...tools.seeds import generator
+from ...tools.tokens import is_unspaced
 from .wording import is_telling
 
 _TOPICS = 20
@@ -44,8 +45,17 @@ def find_topics(phrases: Sequence[str], matrix: csr_array, seed: int) -> list[li
         by_chance = together[0] * shares[heaviest]
         # Factors are found in any texts at all, so a word has to show that it belongs with the first.
         belongs = together > by_chance + 4 * np.sqrt(by_chance) + MIN_TEXTS
-        topics.append([phrases[column] for column in heaviest[belongs]])
+        topics.append(_distinct([phrases[column] for column in heaviest[belongs]]))
     return [topic for topic in topics if len(topic) >= 3]
+
+
+def _distinct(words: Sequence[str]) -> list[str]:
+    """In a script without spaces a word's own parts occur with it, and would pass for a topic."""
+    kept: list[str] = []
+    for word in words:
+        if not (is_unspaced(word[0]) and any(word in other or other in word for other in kept)):
+            kept.append(word)
+    return kept
 
 
 def _is_covered(phrase: str, stems: tuple[str, ...]) -> bool:

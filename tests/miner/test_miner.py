@@ -126,6 +126,14 @@ def test_words_that_occur_together_become_a_topic(rng):
     assert set(plumbing) in [set(each.rule.phrases) for each in proposals if each.name.startswith("topic_")]
 
 
+def test_the_parts_of_one_word_are_no_topic(rng):
+    texts, has = plant(rng, filler(rng, letters="กขคงจชดตทนบปมยรลวสหอา", space=""), "อรอยมาก", space="")
+    proposals = Miner().propose(brief_for(texts, has + rng.normal(0, 0.5, ROWS)))
+    for words in (each.rule.phrases for each in proposals if each.name.startswith("topic_")):
+        assert not any(word in other for word in words for other in words if word != other)
+    assert "อรอยมาก" in phrases_of(proposals)
+
+
 def test_noise_seldom_gets_a_list(rng):
     texts, miner = filler(rng), Miner()
     proposals = [each for _ in range(10) for each in miner.propose(brief_for(texts, rng.normal(size=ROWS)))]
