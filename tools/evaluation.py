@@ -117,4 +117,6 @@ def _margins(gains: Floats, evidence: float) -> tuple[float, float]:
     # Three times Johnson's correction, because the holdouts that need it most also understate their skew.
     tail = float(np.mean((influences / spread) ** 3)) * (2 * t**2 + 1) / (2 * count**0.5)
     error = spread * (count - 1) ** 0.5
-    return (t + max(-tail, 0)) * error, (t + max(tail, 0)) * error
+    # A tail of either sign shows that some units weigh much, and those that are missing mostly go the gain's way.
+    below, above = (max(-tail, 0), abs(tail)) if gains.mean() >= 0 else (abs(tail), max(tail, 0))
+    return (t + below) * error, (t + above) * error
