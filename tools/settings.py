@@ -22,7 +22,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     iterations: int = Field(default=15, ge=1, le=1000, description="The most rounds of proposing and selecting.")
     proposals: int = Field(default=90, ge=1, le=1000, description="Definitions asked for in each iteration.")
     max_features: int = Field(default=10, ge=1, le=100, description="The size of the hall of fame.")
-    patience: int = Field(default=3, ge=1, description="Stop after this many iterations in a row without gain.")
+    patience: int = Field(default=6, ge=1, description="Stop after this many iterations in a row without gain.")
     seed: int = Field(default=42, ge=0, lt=2**32, description="Every random choice derives from it.")
 
     metric: str | None = Field(default=None, description="One of the task's metrics; by default its first.")
