@@ -13,10 +13,11 @@ from ..errors import InputError
 from ..evaluation import Holdout
 from ..extraction.agreement import kappa
 from ..learning.encoding import fit_encoder
+from ..learning.learner import Learner
+from ..learning.partial import fit_tabular
 from ..masking import Masker
 from ..seeds import generator
 from .figures import CASCADE_SHARES, Agreement, CascadeStep, share_kept
-from .fitting import starting_scores
 from .panel import Answers, Panel, least_sure
 from .training import teach
 
@@ -65,8 +66,12 @@ def cascade_curve(
 
 
 def _effects(data: Dataset, labels: Labels, sizes: Sequence[int], seed: int) -> Floats:
-    """The number that the teacher's model gives each value, and 0 for one that it never saw."""
-    encoder, _ = fit_encoder(replace(data, X=data.X[:, :0], categorical=()), labels, starting_scores(data), seed)
+    """What each value adds to the tabular columns, and 0 for one that was never seen.
+
+    A plain mean would mostly repeat those columns, and the student's one number would be spent on that.
+    """
+    start = fit_tabular(Learner(seed=seed), data).raw(data.X, labels[:, :0], data.base)
+    encoder, _ = fit_encoder(replace(data, X=data.X[:, :0], categorical=()), labels, start, seed)
     codes = np.arange(max(sizes), dtype=np.int8)[:, None].repeat(len(sizes), axis=1)
     table = np.nan_to_num(encoder.encode(np.empty((len(codes), 0)), codes))
     return np.concatenate([column[:size] for column, size in zip(table.T, sizes, strict=True)])

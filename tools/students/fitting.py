@@ -44,19 +44,16 @@ def _fit_halves(learner: Learner, data: Dataset, columns: Floats, labels: Labels
     scores = learner.fit(data, labels).raw(data.X, labels, None if data.base is None else np.zeros_like(data.base))
     seed, settings = learner.seed, _capacity(soft)
     with threadpool_limits(1):
-        encoder, matrix = fit_encoder(soft, labels[:, :0], starting_scores(data), seed)
-        direct = fit_forest(soft, matrix, data.task.start(data), seed, settings)
+        start = data.task.start(data)
+        raw = np.tile(start, (len(data), 1)) + (0 if data.base is None else data.base)
+        encoder, matrix = fit_encoder(soft, labels[:, :0], raw, seed)
+        direct = fit_forest(soft, matrix, start, seed, settings)
         copied, matrix = [], encoder.encode(data.X, columns)
         for score in scores.T:
             lesson = replace(soft, task=Regression(), y=score, base=None)
             copied.append(fit_forest(lesson, matrix, lesson.task.start(lesson), seed, settings))
     forest = Forest.joined([direct, Forest.joined(copied, axis=0)], axis=1).scaled(0.5)
     return Model(encoder, forest, needs_base=data.base is not None)
-
-
-def starting_scores(data: Dataset) -> Floats:
-    """The raw scores that effects are measured from."""
-    return np.asarray(np.tile(data.task.start(data), (len(data), 1)) + (0 if data.base is None else data.base))
 
 
 def _capacity(data: Dataset) -> dict[str, Any]:
