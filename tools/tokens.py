@@ -6,7 +6,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 import regex
@@ -27,6 +27,23 @@ _HANDLE = regex.compile(r"(?<!\w)@\w+")
 _NUMBER = regex.compile(r"\d(?:[ ()./\-]{0,2}\d){6,}|\d{1,3}(?:\.\d{1,3}){3}|\d{5,}")
 _CODE = regex.compile(r"(?<![a-z\d])(?=[a-z\d]{6})(?=\d*+[a-z])(?:[a-z]*+\d){4}[a-z\d]*+")
 _DIGITS = regex.compile(r"\d\D{0,4}\d\D{0,4}\d\D{0,4}\d")
+
+
+class _Pieces(dict[str, list[str]]):
+    """The tokens of what stands between spaces. Most pieces recur, and looking one up is far quicker than matching."""
+
+    LONGEST, MOST = 20, 100_000
+
+    def __missing__(self, piece: str) -> list[str]:
+        tokens: list[str] = _TOKEN.findall(piece)
+        if len(self) >= self.MOST:
+            self.clear()
+        if len(piece) <= self.LONGEST:
+            self[piece] = tokens
+        return tokens
+
+
+_PIECES = _Pieces()
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +88,7 @@ def split(text: str) -> list[str]:
         text = _HANDLE.sub(" <handle> ", _EMAIL.sub(" <email> ", text))
     if _DIGITS.search(text):
         text = _NUMBER.sub(" <number> ", _CODE.sub(" <number> ", text))
-    tokens: list[str] = _TOKEN.findall(text)
-    return tokens
+    return list(chain.from_iterable(map(_PIECES.__getitem__, text.split())))
 
 
 def is_unspaced(token: str) -> bool:
