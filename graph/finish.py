@@ -8,8 +8,9 @@ from langgraph.runtime import Runtime
 
 from ..memory.records import CrossValidated, Findings, Json, Labelling, StopReason, Tested
 from ..memory.rows import FinalRows
-from ..tools.arrays import MISSING, Floats, Labels, Mask
+from ..tools.arrays import Labels, Mask
 from ..tools.dataset import Dataset
+from ..tools.drift import value_shares
 from ..tools.errors import BudgetReached
 from ..tools.evaluation import compare_scores
 from ..tools.learning.partial import fit_tabular, fit_within
@@ -67,10 +68,7 @@ def finish(state: State, runtime: Runtime[Context]) -> State:
     findings = Findings(
         features=features,
         gains=gains,
-        shares={
-            feature.name: _shares(column, len(feature.values), train.chance)
-            for feature, column in zip(features, labels.T, strict=True)
-        },
+        shares=value_shares(features, labels, final.stands_for(rows)),
         holdout=compare_scores(test, baseline_raw, raw, seed),
         cold_start=cold_start(context, final),
         restating=[features[column].name for column in suspects],
@@ -136,12 +134,6 @@ def _labelling(state: State, context: Context, labelled_share: float) -> Labelli
         pack=state.get("pack"),
         self_agreement=agreement,
     )
-
-
-def _shares(column: Labels, values: int, chance: Floats | None) -> list[float]:
-    weights = None if chance is None else 1 / chance
-    counts = np.bincount(np.where(column == MISSING, values, column), weights, minlength=values + 1)
-    return [float(share) for share in counts / counts.sum()]
 
 
 def _final_fates(state: State) -> list[Tested]:

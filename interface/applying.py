@@ -19,12 +19,13 @@ from ..tools.errors import BudgetReached, FeatloomError, InputError, Waiting
 from ..tools.learning.workers import Workers
 from ..tools.llm.cost import Cost
 from ..tools.masking import Masker
+from ..tools.outputs import free_path
 from ..tools.seeds import digest
 from ..tools.settings import Settings
 from ..tools.tables.names import counted, listed, tidy_names
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.reading import read_chunks
-from ..tools.tables.writing import TableWriter
+from ..tools.tables.writing import TableWriter, check_suffix
 from ..tools.tasks.task import Task
 from .appliance import Appliance, Source, appliance_of, opened
 from .paused import Paused
@@ -96,7 +97,8 @@ def apply(
     if not isinstance(table, str | PathLike):
         raise InputError("apply takes the path of a file. For a DataFrame use transform, predict or featloom.label.")
     table, out, reading = Path(table).expanduser(), Path(out).expanduser(), reading or ReadOptions()
-    _check_output(out, overwrite, table, source)
+    check_suffix(out)
+    free_path(out, overwrite, table, *([Path(source).expanduser()] if isinstance(source, str | PathLike) else []))
     plugins = Plugins(extractor=extractor, estimator=estimator, masker=masker, task=task, cache=cache)
     shown, source = Progress(progress), opened(source, plugins, settings, kept)
     with drafting(out, overwrite) as draft:
@@ -118,17 +120,6 @@ def apply(
             raise
     shown.say(*(f"Warning: {line}" for line in applied.warnings))
     return applied
-
-
-def _check_output(out: Path, overwrite: bool, *inputs: object) -> None:
-    TableWriter(out)
-    paths = [Path(each).expanduser() for each in inputs if isinstance(each, str | PathLike)]
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file to write.")
-    if out.exists() and any(each.exists() and out.samefile(each) for each in paths):
-        raise InputError(f"{out} is also the input. Write to another file.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Choose another name, or pass --overwrite (in Python, overwrite=True).")
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
 from ..tools.learning.encoding import Encoder
 from ..tools.learning.model import Model
+from ..tools.outputs import writing
 from ..tools.students.figures import Figures
 from ..tools.students.panel import Panel
 from ..tools.students.students import Students
@@ -30,7 +31,7 @@ from ..tools.tables.schema import Schema
 from ..tools.tasks.kinds import restore_task
 from ..tools.tasks.task import Task
 from .distilled import Distilled
-from .exporting import NOT_EXPORTABLE, write_new
+from .exporting import NOT_EXPORTABLE
 
 FORMAT = 1
 MOST_BYTES = 2**30
@@ -47,7 +48,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     task: dict[str, Any]
     shares: dict[str, list[float]]
     figures: Figures
-    hashed: list[str] = []
+    hashed: list[str]
     """The columns whose values are hashes."""
 
 
@@ -80,13 +81,11 @@ def write_bundle(distilled: Distilled, path: str | PathLike[str], overwrite: boo
     if students := distilled.panel.students:
         arrays |= {f"vocabulary/{each.name}": getattr(students.vocabulary, each.name) for each in fields(Vocabulary)}
         arrays |= {f"students/{each.name}": getattr(students, each.name) for each in fields(Students)[1:]}
-    content = BytesIO()
-    with ZipFile(content, "w") as archive:
+    with writing(path, overwrite) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(_MANIFEST), manifest.model_dump_json(indent=1), ZIP_DEFLATED)
         for name, array in arrays.items():
             np.save(member := BytesIO(), array, allow_pickle=False)
             archive.writestr(ZipInfo(f"{name}.npy"), member.getvalue(), ZIP_DEFLATED)
-    write_new(path, content.getvalue(), overwrite)
 
 
 def read_bundle(path: str | PathLike[str], task: type[Task] | None = None) -> Distilled:
@@ -184,4 +183,5 @@ def _without_rows(schema: Schema, model: Model) -> tuple[Schema, Model]:
 
 
 def _hash(cell: Any) -> str:
+    """Stored bundles hold these, so a change to `cell_key` is a change of their format."""
     return "sha256-" + hashlib.sha256(cell_key(cell).encode(errors="surrogatepass")).hexdigest()[:20]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..tools.arrays import MISSING, Floats, Labels
+from ..tools.drift import value_shares
 from ..tools.evaluation import compare_scores
 from ..tools.learning.model import Model
 from ..tools.seeds import digest, generator
@@ -60,16 +60,4 @@ def _teach(result: Result) -> tuple[Panel, Model, dict[str, list[float]], Figure
             # As the result's model does, the one that serves takes in the holdout once that has been scored.
             data, labels = final.serving_data(run.rows, own_holdout=False)
             model = fit_model(learner, run.rows.data, data, np.vstack([columns, tested.columns]), labels, panel.is_rule)
-    # A race picks rows by their target, and its weights undo that.
-    own_weight = run.rows.data.weight[final.search]
-    counts = np.divide(final.search_weight, own_weight, out=np.ones(len(own_weight)), where=own_weight > 0)
-    shares = {
-        feature.name: _shares(column, len(feature.values), counts)
-        for feature, column in zip(features, taught.labels.T, strict=True)
-    }
-    return panel, model, shares, figures
-
-
-def _shares(column: Labels, values: int, weights: Floats) -> list[float]:
-    counts = np.bincount(np.where(column == MISSING, values, column), weights, minlength=values + 1)
-    return [float(share) for share in counts / counts.sum()]
+    return panel, model, value_shares(features, taught.labels, final.stands_for(run.rows)), figures

@@ -182,8 +182,7 @@ def explain_sample(
     rows, final = result.run.rows, result.final
     count = effort * int(np.clip(_WORK_A_SECOND / max(explainer.work, 1), 20, 1000))
     candidates = np.flatnonzero(result.scoring_rows & (final.search_weight > 0))
-    # A race picks rows by their target, and its weights undo that.
-    odds = final.search_weight[candidates] / rows.data.weight[final.search[candidates]]
+    odds = final.stands_for(rows)[candidates]
     keys = generator(result.run.settings.seed, "explained rows").exponential(size=len(odds)) / odds
     drawn = candidates[np.argsort(keys)[:count]]
     positions, labels = final.search[drawn], final.search_labels[drawn]

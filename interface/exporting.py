@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-import uuid
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +13,7 @@ import pandas as pd
 
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
+from ..tools.outputs import free_path, writing
 from ..tools.tables.names import tidy_names
 from ..tools.tables.writing import write_table
 from .predictor import as_categories
@@ -38,7 +37,8 @@ def write_distilled(result: Result, path: str | PathLike[str], overwrite: bool) 
 
 def write_definitions(features: Sequence[FeatureDefinition], path: str | PathLike[str], overwrite: bool) -> None:
     listed = json.dumps([feature.to_json() for feature in features], indent=1, ensure_ascii=False)
-    write_new(path, f"{listed}\n".encode(), overwrite)
+    with writing(path, overwrite) as file:
+        file.write(f"{listed}\n".encode())
 
 
 def write_lookup(result: Result, path: str | PathLike[str], overwrite: bool) -> None:
@@ -53,28 +53,3 @@ def write_lookup(result: Result, path: str | PathLike[str], overwrite: bool) -> 
     table.insert(0, text, texts)
     table.insert(0, key, [hashlib.sha256(each.encode()).hexdigest() for each in texts])
     write_table(table[table[text] != ""], path)
-
-
-def free_path(path: str | PathLike[str], overwrite: bool) -> Path:
-    """The path, if a file may be written there."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or pass overwrite=True (--overwrite).")
-    return path
-
-
-def write_new(path: str | PathLike[str], content: bytes, overwrite: bool) -> None:
-    """A server that reads the file meanwhile gets the old one or the new one, whole."""
-    path = free_path(path, overwrite)
-    draft = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -88,6 +88,11 @@ class FinalRows:
     def search_data(self, rows: Rows) -> Dataset:
         return replace(rows.data.take(self.search), weight=self.search_weight)
 
+    def stands_for(self, rows: Rows) -> Floats:
+        """How many rows each search row stands for. A race picks rows by their target, and its weights undo that."""
+        own = rows.data.weight[self.search]
+        return np.divide(self.search_weight, own, out=np.ones(len(own)), where=own > 0)
+
     def serving_data(self, rows: Rows, own_holdout: bool) -> tuple[Dataset, Labels]:
         """What the final model is fitted on. That takes in the holdout, unless it is the user's own test table."""
         extra = np.full(len(self.holdout), not own_holdout)

@@ -52,7 +52,7 @@ def test_a_pages_python_runs_from_top_to_bottom(path, readers_folder, tmp_path, 
     with LoopbackServer(FakeModel(lambda prompt: proposals * (iteration_of(prompt) == 1), label_of)) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "for the loopback server")
-        monkeypatch.setenv("MPLBACKEND", "svg")
+        monkeypatch.setenv("MPLBACKEND", "agg")
         for number, block in enumerate(blocks(path, "python"), 1):
             exec(compile(block, f"{path.name}, block {number}", "exec"), names)
 

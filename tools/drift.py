@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import MISSING, Labels
+from .arrays import MISSING, Floats, Labels
 from .definitions import FeatureDefinition
 from .seeds import digest
 
@@ -32,6 +32,17 @@ class Drift:
         return f"{self.feature}: {value} was {self.before:.0%} of the training rows and is {self.now:.0%} of these."
 
 
+def value_shares(features: Sequence[FeatureDefinition], labels: Labels, weights: Floats) -> dict[str, list[float]]:
+    """How often each value of each feature, and then a missing label, occurs."""
+    counts = [_counts(feature, column, weights) for feature, column in zip(features, labels.T, strict=True)]
+    return {feature.name: (each / each.sum()).tolist() for feature, each in zip(features, counts, strict=True)}
+
+
+def _counts(feature: FeatureDefinition, column: Labels, weights: Floats | None = None) -> Floats:
+    values = len(feature.values)
+    return np.bincount(np.where(column == MISSING, values, column), weights, minlength=values + 1).astype(float)
+
+
 class Tally:
     """Counts the labels of a stream of rows, in constant memory."""
 
@@ -41,8 +52,8 @@ class Tally:
         self._texts: set[str | int] = set()
 
     def add(self, labels: Labels) -> None:
-        for counts, column in zip(self._counts, labels.T, strict=True):
-            counts += np.bincount(np.where(column == MISSING, len(counts) - 1, column), minlength=len(counts))
+        for counts, feature, column in zip(self._counts, self._features, labels.T, strict=True):
+            counts += _counts(feature, column)
 
     @property
     def wants_texts(self) -> bool:

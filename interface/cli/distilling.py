@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...tools.errors import InputError
+from ...tools.outputs import free_path
 from .options import PATH, json_option, overwrite_option, print_json
 
 if TYPE_CHECKING:
@@ -55,7 +56,6 @@ def export(run_dir: Path, out: Path | None, definitions: Path | None, lookup: Pa
 def _open(run_dir: Path, outputs: list[Path], overwrite: bool) -> Result:
     """The run's result, once every output is known to be free."""
     from ...memory.folder import RunFolder
-    from ..exporting import free_path
     from ..plugins import Plugins
     from ..result import Result
     from ..run import Run

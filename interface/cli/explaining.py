@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...tools.errors import InputError
+from ...tools.outputs import free_path
 from .options import (
     PATH,
     arguments,
-    check_output,
     json_option,
     labelling_options,
     overwrite_option,
@@ -77,7 +77,7 @@ def explain(
 def report(run_dir: Path, out: Path | None, by: tuple[str, ...], overwrite: bool, **options: Any) -> None:
     """Write the report: one HTML file that opens without a network."""
     if out is not None:
-        check_output(out, overwrite)
+        free_path(out, overwrite)
     click.echo(_result(run_dir, options).report(out, by=by))
 
 

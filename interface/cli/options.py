@@ -109,14 +109,6 @@ def arguments(options: dict[str, Any]) -> dict[str, Any]:
     return given | gathered
 
 
-def check_output(path: Path, overwrite: bool, *inputs: Path) -> None:
-    """Refuse to write over an input at all, and over anything else unasked."""
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path} is also the input. Write to another file.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or pass --overwrite.")
-
-
 def print_json(found: object) -> None:
     click.echo(json.dumps(found, indent=1))
 

@@ -61,9 +61,7 @@ def breakdown(result: Result, disclosure: Disclosure, by: str) -> Breakdown:
         slices.append(Slice(name, len(test), holdout))
     folder.note_look(f"{folder.result_path.name} by {column}")
 
-    own_weight = rows.data.weight[final.search]
-    # Each row counts once, or in a race's sample for as many rows as it stands for.
-    counts = np.divide(final.search_weight, own_weight, out=np.ones(len(own_weight)), where=own_weight > 0)
+    counts = final.stands_for(rows)
     links = []
     for feature, labels in zip(disclosure.findings.features, final.search_labels.T, strict=True):
         cells = np.zeros((len(feature.values) + 1, len(groups.names)))

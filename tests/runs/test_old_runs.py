@@ -1,4 +1,4 @@
-"""The committed run folders stand for users' old runs. If a test here fails, mend the code and not the folder."""
+"""The committed run folders and bundles stand for users' own. If a test here fails, mend the code and not them."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ import pytest
 
 import featloom
 from featloom import Settings
+from featloom.interface.bundle import FORMAT as BUNDLE_FORMAT
 from featloom.memory.folder import FORMAT
 from support.reviews import CountingExtractor, go_on, names
 
@@ -42,3 +43,14 @@ def test_an_old_run_takes_more_iterations_and_buys_no_label_again(old):
     assert extractor.names == {"detail", "dud_2"}
     assert {"tone", "detail"} <= set(names(result.features))
     assert result.holdout.score > old[1]["holdout"]["score"]
+
+
+@pytest.mark.parametrize("number", range(1, BUNDLE_FORMAT + 1))
+def test_an_old_bundle_predicts_what_it_always_did(number):
+    path = FIXTURES / f"bundle_format_{number}.featloom"
+    expected, loaded = json.loads(path.with_suffix(".json").read_text()), featloom.load(path)
+    rows = pd.DataFrame(expected["rows"])
+    assert {feature.rule is None for feature in loaded.features} == {True, False}
+    assert loaded.transform(rows).to_dict("list") == expected["labels"]
+    np.testing.assert_allclose(loaded.predict_proba(rows), expected["probabilities"], rtol=1e-9)
+    assert loaded.holdout.model_dump().items() >= expected["holdout"].items()

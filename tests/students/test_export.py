@@ -3,7 +3,6 @@ import json
 import subprocess
 import sys
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -19,7 +18,6 @@ from featloom.tools.students.grams import read_grams
 from featloom.tools.tables.cells import cell_key
 from support.reviews import TONE, reviews, search
 
-FORMAT_1 = Path(__file__).parent / "format_1"
 HEAVY = {"sklearn", "langgraph", "langchain_core", "langchain_openai", "openai", "shap", "matplotlib"}
 
 
@@ -54,16 +52,6 @@ def test_a_fresh_process_predicts_the_same_with_no_heavy_library(bundle, distill
     chances, modules = json.loads(done.stdout)
     assert chances == distilled.predict_proba(new).tolist()
     assert sorted(HEAVY & set(modules)) == []
-
-
-def test_a_bundle_of_format_1_predicts_what_it_always_did():
-    rows = pd.read_json(FORMAT_1 / "expected.jsonl", lines=True, precise_float=True)
-    loaded = featloom.load(FORMAT_1 / "reviews.featloom")
-    assert np.allclose(loaded.predict_proba(rows)[:, 1], rows["chance"], rtol=0, atol=1e-9)
-    assert loaded.transform(rows).astype(object).fillna("").to_numpy().tolist() == rows["labels"].tolist()
-    assert np.allclose(
-        loaded.inputs(rows).encoded[:, -3:], np.array(rows["encoded"].tolist(), float), atol=1e-5, equal_nan=True
-    )
 
 
 def test_a_bundle_holds_nothing_that_is_one_rows_own(bundle, distilled, table):

@@ -2,10 +2,9 @@
 
 import json
 import math
-import uuid
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import InputError
+from ..outputs import writing
 from .cells import TEXT, cell_text, distinct, whole_characters, widened
 from .names import tidy_names
 
@@ -24,38 +24,35 @@ _FORMULA = r"^(?:[\t\r]|\s*[-+=@＝＋－＠])"
 _SIGNED_NUMBER = r"^ *[-+](?:[$€£]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?)? *$"
 
 
+def check_suffix(path: Path) -> str:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path.name} cannot be written: its name must end in {', '.join(_SUFFIXES)}.")
+    return path.suffix.lower()
+
+
 class TableWriter:
     """The suffix of `path` chooses the format. The index is not written."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self._suffix = self.path.suffix.lower()
-        if self._suffix not in _SUFFIXES:
-            raise InputError(f"{self.path.name} cannot be written: its name must end in {', '.join(_SUFFIXES)}.")
+        self._suffix = check_suffix(self.path)
         self._names: list[str] | None = None
         self._parquet: Any = None
+        self._closing = ExitStack()
 
     def __enter__(self) -> Self:
-        if self.path.is_dir():
-            raise InputError(f"{self.path} is a folder. Name a file to write.")
-        self._partial = self.path.with_name(f".{self.path.name[:40]}.{uuid.uuid4().hex[:8]}.part")
-        try:
-            self._file = self._partial.open("xb")
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from None
+        self._file = self._closing.enter_context(writing(self.path, overwrite=True))
+        self._closing.push(self._finish)
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        try:
-            with self._file:
-                if kind is None and self._names is None:
-                    self.write(pd.DataFrame())
-                if self._parquet is not None:
-                    self._parquet.close()
-            if kind is None:
-                self._partial.replace(self.path)
-        finally:
-            self._partial.unlink(missing_ok=True)
+    def __exit__(self, *error: Any) -> None:
+        self._closing.__exit__(*error)
+
+    def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None and self._names is None:
+            self.write(pd.DataFrame())
+        if self._parquet is not None:
+            self._parquet.close()
 
     def write(self, frame: pd.DataFrame) -> None:
         names, first = tidy_names(frame.columns), self._names is None
