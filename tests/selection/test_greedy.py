@@ -91,6 +91,14 @@ def test_the_hall_of_fame_holds_no_near_copies_and_says_why(rng, learner):
     assert "same value" in selection.reasons[2]
 
 
+def test_two_fine_scales_of_one_thing_count_as_near_copies(rng, learner):
+    hidden = rng.normal(size=6000)
+    data = make_dataset(rng.normal(size=6000), 3 * hidden + rng.normal(size=6000))
+    scales = [np.digitize(hidden + 0.3 * rng.normal(size=6000), np.linspace(-1.6, 1.6, 9)) for _ in range(2)]
+    assert len(choose(data, scales, learner).chosen) == 2
+    assert len(choose(data, scales, learner, ordered=[0, 1]).chosen) == 1
+
+
 @pytest.mark.parametrize("previous", [[], [0]])
 def test_between_equals_the_cheaper_is_chosen(previous, rng, learner):
     (factor,), data = factors_and_table(rng, 0.6)

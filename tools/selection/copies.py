@@ -1,5 +1,7 @@
 """Tells when two columns say all but the same."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ..arrays import MISSING, Floats, Mask
@@ -12,17 +14,25 @@ ROWS = 4096
 
 
 class Overlaps:
-    """Compares columns on evenly spaced rows, leaving out gaps."""
+    """Compares columns on evenly spaced rows, leaving out gaps. The `ordered` ones are scales, which have none."""
 
-    def __init__(self, codes: Codes) -> None:
+    def __init__(self, codes: Codes, ordered: Collection[int] = ()) -> None:
         self._some = slice(None, None, -(-len(codes) // ROWS))
         self._codes = codes
         self._histograms = Histograms(np.ascontiguousarray(codes[self._some]))
         self._known: dict[int, tuple[Floats, Floats]] = {}
+        self._ordered = sorted(ordered)
+        scales = codes[self._some][:, self._ordered].astype(float)
+        scales -= scales.mean(axis=0)
+        self._scales = scales / np.maximum(np.linalg.norm(scales, axis=0), 1e-9)
 
     def near_copies(self, column: int) -> Mask:
         """The columns that this one gives away, or that give it away. It is among them unless it is constant."""
-        return np.maximum(*self._own_taus(column)) >= NEAR_COPY
+        near: Mask = np.maximum(*self._own_taus(column)) >= NEAR_COPY
+        if column in self._ordered:
+            # Two fine scales of one thing seldom agree on the very value, and yet rise and fall together.
+            near[self._ordered] |= (self._scales[:, self._ordered.index(column)] @ self._scales) ** 2 >= NEAR_COPY
+        return near
 
     def copies(self, column: int) -> Mask:
         """The columns that split the rows just as this one does, but for a slip or two in a hundred."""

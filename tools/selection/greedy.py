@@ -63,7 +63,7 @@ def select_features(
     costs = np.zeros(labels.shape[1]) if costs is None else np.asarray(costs, dtype=float)
     budget = np.inf if cost_budget is None else cost_budget
     rule = StoppingRule(pool, merits, tried, ordered)
-    forward = Forward(pool, rule, Overlaps(labels), max_features, costs, budget)
+    forward = Forward(pool, rule, Overlaps(labels, ordered), max_features, costs, budget)
 
     def rank(model: Additive, terms: Sequence[int]) -> Floats:
         if not screen:
