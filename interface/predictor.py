@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..tools.arrays import Floats, Labels
 from ..tools.definitions import FeatureDefinition
 from ..tools.learning.model import Model
+from ..tools.tables.cells import without_views
 from ..tools.tables.inheriting import inherit_options
 from ..tools.tables.options import ReadOptions
 from ..tools.tables.reading import read_table
@@ -103,7 +104,7 @@ class Predictor(ABC):
 
     def read(self, rows: NewRows, reading: ReadOptions | None = None) -> pd.DataFrame:
         if isinstance(rows, pd.DataFrame):
-            return rows
+            return without_views(rows)
         table = read_table(rows, self.options_for(rows, reading), expect=self.schema.roles.text)
         for loss in table.losses:
             warn(loss, stacklevel=3)

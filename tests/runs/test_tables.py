@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import featloom
 from featloom import FeatureDefinition, InputError, Settings, Task
+from featloom.tools.tables.cells import without_views
 from support.reviews import TONE, CountingExtractor, go_on, names, outcome, quick, reviews, search
 
 MINER = {"architect": None, "extractor": None}
@@ -149,6 +151,8 @@ def odd(table):
     yield "index of two levels", table.set_axis(pd.MultiIndex.from_arrays([table.index % 3, table.index[::-1]]))
     yield "nullable", table.convert_dtypes()
     yield "arrow", table.convert_dtypes(dtype_backend="pyarrow")
+    views = {name: pa.array(table[name].tolist(), pa.string_view()) for name in ("review", "category")}
+    yield "views", table.assign(**{name: pd.arrays.ArrowExtensionArray(cells) for name, cells in views.items()})
     yield "objects", table.astype(object)
     yield "categories", table.astype({"review": "category", "category": "category", "helpful": "category"})
 
@@ -160,7 +164,8 @@ def test_any_index_and_any_types_give_the_same_result_and_are_left_as_they_were(
     assert outcome(result) == outcome(unbroken)
     assert result.transform(table).index.equals(table.index)
     np.testing.assert_array_equal(result.predict(table), unbroken.predict(reviews()))
-    pd.testing.assert_frame_equal(table, before)
+    assert table.dtypes.equals(before.dtypes)
+    pd.testing.assert_frame_equal(without_views(table), without_views(before))
 
 
 def test_column_names_need_not_be_strings(unbroken):

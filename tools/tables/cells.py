@@ -17,6 +17,7 @@ from ..arrays import Ints
 
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _PLAIN_NUMBER = re.compile(r"(-?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
 # Excel translates its errors (#DIV/0!, #WERT!, #BOŞ!), so most are known by their form.
@@ -98,6 +99,15 @@ def widened(cells: pd.Series) -> pd.Series:
 
 def is_narrow(dtype: Any) -> bool:
     return bool(dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8)
+
+
+def without_views(frame: pd.DataFrame) -> pd.DataFrame:
+    """Arrow's view types, which Polars hands over, as the plain ones that pandas can filter and describe."""
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and (plain := _VIEWS.get(dtype.pyarrow_dtype)) is not None:
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, pd.arrays.ArrowExtensionArray(pa.array(frame.iloc[:, position]).cast(plain)))
+    return frame
 
 
 def as_arrow_text(cells: pd.Series) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
+from .cells import without_views
 from .names import find_column, tidy_names
 
 
@@ -108,9 +109,9 @@ def with_target(
 
 def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
-        return X
+        return without_views(X)
     if isinstance(X, pd.Series):
-        return X.to_frame()
+        return without_views(X.to_frame())
     if hasattr(X, "to_pandas"):
         return _as_frame(X.to_pandas())
     if hasattr(X, "toarray"):

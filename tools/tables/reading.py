@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from .. import limits
 from ..errors import InputError
-from .cells import as_arrow_text
+from .cells import as_arrow_text, without_views
 from .delimited import DelimitedFile
 from .excel import Workbook
 from .json_lines import JsonLinesFile
@@ -43,7 +43,7 @@ def read_table(
     """The whole table. `expect` holds names that the user gave, which help to find the sheet and the header."""
     if isinstance(source, pd.DataFrame):
         limits.check_shape(*source.shape)
-        frame = source.set_axis(tidy_names(source.columns), axis=1).reset_index(drop=True)
+        frame = without_views(source).set_axis(tidy_names(source.columns), axis=1).reset_index(drop=True)
         return Table(_checked(frame), [], [])
     if not isinstance(source, str | PathLike):
         raise InputError(f"A table is a pandas DataFrame or the path of a file, not {type(source).__name__}.")
