@@ -20,7 +20,7 @@ from ..tools.settings import Settings
 from ..tools.tables.options import ReadOptions
 from ..tools.tasks.task import Task
 from .estimating import payees
-from .plugins import ArchitectLike, ExtractorLike, Players, Plugins, cast_players
+from .plugins import AddressNeeded, ArchitectLike, ExtractorLike, Players, Plugins, cast_players, newcomer
 from .problem import Problem, taking
 from .progress import Progress
 from .report.upkeep import refresh_report
@@ -101,6 +101,8 @@ def _claimed(problem: Problem, progress: Progress) -> Iterator[tuple[Run, Player
                     f"{folder.path} holds a search that started from other definitions. "
                     "Use a new run folder, or add them in a review."
                 )
+            if (new := newcomer(plugins, run.setup.cast, run.settings)) and is_over(run):
+                raise InputError(f"{folder.path} holds a search that finished without {new}. Use a new run folder.")
             progress.say(f"Going on with the search in {folder.path}.")
             run.setup = run.setup.model_copy(update={"goal": problem.goal or run.setup.goal})
             yield run, None
@@ -174,7 +176,7 @@ def _complete(run: Run, players: Players | None, progress: Progress, review: obj
             run.folder.keep()
         if not run.folder.temporary:
             lead = "Then, to go on" if isinstance(error, InputError) else "Nothing is lost. To go on"
-            error.add_note(f"{lead}: {_resuming(run)}")
+            error.add_note(f"{lead}: {_resuming(run, error.urls if isinstance(error, AddressNeeded) else {})}")
         raise
     result = Result(run)
     if not run.folder.report.exists():
@@ -182,9 +184,9 @@ def _complete(run: Run, players: Players | None, progress: Progress, review: obj
     return result
 
 
-def _resuming(run: Run) -> str:
-    """The call that goes on with a run. It repeats the addresses, which a folder never supplies."""
-    given = [f"{name}={value!r}" for name in PER_CALL if (value := getattr(run.settings, name))]
+def _resuming(run: Run, urls: Mapping[str, str]) -> str:
+    """The call that goes on with a run. It repeats the addresses, which a folder never supplies by itself."""
+    given = [f"{name}={value!r}" for name in PER_CALL if (value := urls.get(name) or getattr(run.settings, name))]
     settings = f", settings=featloom.Settings({', '.join(given)})" if given else ""
     return f"featloom.resume({str(run.folder.path)!r}{settings})"
 

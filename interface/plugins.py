@@ -28,6 +28,13 @@ T = TypeVar("T")
 MINER = "miner"
 
 
+class AddressNeeded(InputError):
+    """The run reached its models at addresses that this call did not give."""
+
+    urls: dict[str, str]
+    """The folder's addresses, by the name of their setting."""
+
+
 @dataclass(frozen=True)
 class Plugins:
     """What the user passed in this call."""
@@ -39,6 +46,11 @@ class Plugins:
     masker: Masker | None = None
     task: str | type[Task] | None = None
     cache: str | os.PathLike[str] | None = None
+
+    @property
+    def architects(self) -> list[Any]:
+        given = self.architect
+        return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
     @property
     def custom_task(self) -> type[Task] | None:
@@ -57,8 +69,7 @@ class Players:
 def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> Players:
     """Nothing is sent here, and no key is needed yet."""
     _check_kinds(plugins)
-    given = plugins.architect
-    architects: list[Any] = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    architects = plugins.architects
     if stored is None:
         seats = [_seat(each, "architect", settings) for each in architects or [MINER]]
         extractor = _architects_model(architects, settings) if plugins.extractor is None else plugins.extractor
@@ -69,11 +80,10 @@ def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> P
     else:
         for role in ("critic", "estimator", "masker"):
             require_again(role, getattr(stored, role), getattr(plugins, role))
-        if plugins.estimator is not None and stored.estimator is None:
-            raise InputError("This search was begun without estimator=. Another estimator needs a new run folder.")
-        seats = [_reseat(each, stored.architects, "architect", settings) for each in architects]
-        seats = seats or [_recall(agent, "architect", settings) for agent in stored.architects]
-        extracting = cast_extractor(plugins.extractor, stored.extractor, settings)
+        untold: dict[str, str] = {}
+        architects = architects or [_recall(agent, "architect") for agent in stored.architects]
+        seats = [_reseat(each, stored.architects, "architect", settings, untold) for each in architects]
+        extracting = cast_extractor(plugins.extractor, stored.extractor, settings, untold)
         if extracting and stored.extractor and extracting[1].name != stored.extractor.name:
             raise InputError(
                 f"This search's labels come from {stored.extractor.name}, and cannot be mixed with those of "
@@ -88,11 +98,36 @@ def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> P
 
 
 def cast_extractor(
-    given: ExtractorLike | None, stored: Agent | None, settings: Settings
+    given: ExtractorLike | None, stored: Agent | None, settings: Settings, untold: dict[str, str] | None = None
 ) -> tuple[Extractor | Endpoint, Agent] | None:
-    if given is not None:
-        return _reseat(given, [stored] if stored else [], "extractor", settings)
-    return None if stored is None else _recall(stored, "extractor", settings)
+    """`untold` has the addresses that the Architects lack, so that one message asks for all."""
+    untold = dict(untold or {})
+    if given is None and stored is not None:
+        given = _recall(stored, "extractor")
+    seat = None if given is None else _reseat(given, [stored] if stored else [], "extractor", settings, untold)
+    if untold:
+        raise _address_needed(untold)
+    return seat
+
+
+def require_same_estimator(stored: Cast, given: Any) -> None:
+    """A run's scores hold only for the estimator that made them."""
+    if _class_name(given) != stored.estimator:
+        begun = f"with estimator={stored.estimator}" if stored.estimator else "without estimator="
+        raise InputError(f"This search was begun {begun}. Another estimator needs a new run folder.")
+
+
+def newcomer(plugins: Plugins, stored: Cast, settings: Settings) -> str | None:
+    """An Architect or extractor of this call that the run does not have, in words."""
+    roles: list[tuple[Role, list[Any], Sequence[Agent | None]]] = [
+        ("architect", plugins.architects, stored.architects),
+        ("extractor", [] if plugins.extractor is None else [plugins.extractor], [stored.extractor]),
+    ]
+    for role, players, agents in roles:
+        for name in (_seat(each, role, settings)[1].name for each in players):
+            if not any(agent and agent.name == name for agent in agents):
+                return f"the {role} {name}"
+    return None
 
 
 def require_again(role: str, stored: str | None, given: T | None) -> T | None:
@@ -135,14 +170,19 @@ def _seat(given: Any, role: Role, settings: Settings) -> tuple[Any, Agent]:
     return endpoint, Agent(kind="model", name=given, url=endpoint.url, own_url=bool(getattr(settings, f"{role}_url")))
 
 
-def _recall(agent: Agent, role: Role, settings: Settings) -> tuple[Any, Agent]:
+def _recall(agent: Agent, role: Role) -> str:
     if agent.kind == "object":
         require_again(role, agent.name, None)
-    return _reseat(agent.name, [agent], role, settings)
+    return agent.name
 
 
-def _reseat(given: Any, stored: Sequence[Agent], role: Role, settings: Settings) -> tuple[Any, Agent]:
-    """A name that the run knows goes neither to a server that only the folder names, nor astray to the default one."""
+def _reseat(
+    given: Any, stored: Sequence[Agent], role: Role, settings: Settings, untold: dict[str, str]
+) -> tuple[Any, Agent]:
+    """A name that the run knows goes neither to a server that only the folder names, nor astray to the default one.
+
+    An address that the user has yet to give is added to `untold`, and the player must then not be used.
+    """
     before = next((agent for agent in stored if isinstance(given, str) and agent.name == given), None)
     if before is None:
         return _seat(given, role, settings)
@@ -151,11 +191,20 @@ def _reseat(given: Any, stored: Sequence[Agent], role: Role, settings: Settings)
     player, now = _seat(given, role, settings)
     told = now.own_url or (not before.own_url and bool(os.environ.get("OPENAI_BASE_URL")))
     if now.url != before.url and not told:
-        raise InputError(
-            f"This run reached its {role} at {before.url!r}, and a folder's word is not enough to send text there. "
-            f"If you trust it, pass that address as --{role}-url (in Python, settings=Settings({role}_url=...))."
-        )
+        untold[role] = str(before.url)
     return player, now
+
+
+def _address_needed(untold: dict[str, str]) -> AddressNeeded:
+    places = " and ".join(f"its {role} at {url!r}" for role, url in untold.items())
+    flags = " and ".join(f"--{role}-url" for role in untold)
+    settings = ", ".join(f"{role}_url=..." for role in untold)
+    error = AddressNeeded(
+        f"This run reached {places}, and a folder's word is not enough to send text there. "
+        f"If you trust it, say so with {flags} (in Python, settings=Settings({settings}))."
+    )
+    error.urls = {f"{role}_url": url for role, url in untold.items()}
+    return error
 
 
 def _architects_model(architects: Sequence[ArchitectLike], settings: Settings) -> Any:
@@ -169,8 +218,10 @@ def _architects_model(architects: Sequence[ArchitectLike], settings: Settings) -
 def _check_kinds(plugins: Plugins) -> None:
     if plugins.critic is not None and (not isinstance(plugins.critic, Critic) or isinstance(plugins.critic, type)):
         raise InputError(f"critic= takes an object with a `critique` method, not {plugins.critic!r:.80}.")
-    if plugins.estimator is not None and (not hasattr(plugins.estimator, "fit") or isinstance(plugins.estimator, type)):
-        raise InputError(f"estimator= takes a scikit-learn estimator, not {plugins.estimator!r:.80}.")
+    estimator = plugins.estimator
+    predicts = hasattr(estimator, "fit") and hasattr(estimator, "predict") and not isinstance(estimator, type)
+    if estimator is not None and not predicts:
+        raise InputError(f"estimator= takes a scikit-learn estimator that predicts, not {estimator!r:.80}.")
     if plugins.masker is not None and not callable(plugins.masker):
         raise InputError(f"masker= takes a function from text to text, not {plugins.masker!r:.80}.")
 

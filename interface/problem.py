@@ -7,6 +7,9 @@ from inspect import signature
 from os import PathLike
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+import pandas as pd
+
 from ..agents.protocols import Critic
 from ..tools.definitions import FeatureDefinition
 from ..tools.errors import InputError
@@ -56,6 +59,9 @@ class Problem:
             raise InputError("text= and target= each need the name of a column.")
         if isinstance(self.target, list):
             raise InputError("target= takes the name of one column. Run a search for each target.")
+        for role in ("target", "group", "time", "weight", "base_score"):
+            if isinstance(getattr(self, role), pd.Series | np.ndarray):
+                raise InputError(f"{role}= takes a column's name, not its values. Put them into the table.")
         if isinstance(self.holdout, float | int):
             raise InputError("holdout= takes your own test table. For a share, use Settings(holdout_share=...).")
         if not isinstance(self.goal, str | None):

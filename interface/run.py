@@ -29,7 +29,7 @@ from ..tools.settings import Settings
 from ..tools.tasks.kinds import restore_task
 from ..tools.tasks.task import Task
 from .paused import Paused
-from .plugins import Plugins, cast_extractor, require_again
+from .plugins import Plugins, cast_extractor, require_again, require_same_estimator
 
 if TYPE_CHECKING:
     from ..tools.learning.learner import Learner
@@ -66,6 +66,9 @@ class Run:
     @classmethod
     def open(cls, folder: RunFolder, settings: Settings | None, plugins: Plugins) -> Self:
         setup = folder.setup()
+        # Until it has scored something, an estimator that did not suit the target can be replaced.
+        if plugins.estimator is not None and (setup.cast.estimator is None or folder.history()):
+            require_same_estimator(setup.cast, plugins.estimator)
         changes: dict[str, Any] = {"settings": merged_settings(setup.settings, settings)}
         if plugins.cache is not None:
             changes["cache"] = cache_path(plugins)

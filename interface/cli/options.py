@@ -116,12 +116,14 @@ def print_json(found: object) -> None:
 @contextmanager
 def resumable(run_dir: Path, options: dict[str, Any]) -> Iterator[None]:
     """Whatever stops a search, say which command goes on with it."""
-    words = ["featloom", "resume", str(run_dir)]
-    for name in ("architect_url", "extractor_url", "dask"):
-        words += [f"--{name.replace('_', '-')}", options[name]] if options.get(name) else []
     try:
         yield
     except BaseException as error:
+        # An error that asks for addresses names them.
+        given = options | vars(error).get("urls", {})
+        words = ["featloom", "resume", str(run_dir)]
+        for name in ("architect_url", "extractor_url", "dask"):
+            words += [f"--{name.replace('_', '-')}", given[name]] if given.get(name) else []
         # The search leaves a note for programs once it has something to go on from.
         for note in vars(error).pop("__notes__", []):
             lead, found, _ = note.partition("featloom.resume(")
