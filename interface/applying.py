@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..memory.draft import Draft, Scores, drafting
+from ..memory.folder import TABLES, RunFolder
 from ..tools.arrays import MISSING
 from ..tools.drift import Drift, Tally
 from ..tools.errors import BudgetReached, FeatloomError, InputError, Waiting
@@ -101,6 +102,8 @@ def apply(
     free_path(out, overwrite, table, *([Path(source).expanduser()] if isinstance(source, str | PathLike) else []))
     plugins = Plugins(extractor=extractor, estimator=estimator, masker=masker, task=task, cache=cache)
     shown, source = Progress(progress), opened(source, plugins, settings, kept)
+    if out.name in TABLES and RunFolder(out.parent).exists:
+        raise InputError(f"{out} is part of a run. Write to another file.")
     with drafting(out, overwrite) as draft:
         appliance = appliance_of(source, text, plugins, settings, reading, out.parent / ".featloom", draft.path)
         job = _Job(appliance, table, draft)

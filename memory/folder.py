@@ -24,7 +24,8 @@ from .rows import FinalRows, Rows
 FORMAT = 1
 
 _LOCK = "featloom.lock"
-_WRITTEN_BEFORE_SETUP = {_LOCK, "rows.parquet", "columns.parquet"}
+TABLES = ("rows.parquet", "columns.parquet")
+_WRITTEN_BEFORE_SETUP = {_LOCK, *TABLES}
 _HISTORY = TypeAdapter(list[Step])
 _LOOKS = TypeAdapter(list[str])
 _SMALLEST_DATABASE = 512

@@ -87,6 +87,8 @@ def test_nothing_is_overwritten_unasked_and_the_input_never(mined):
         apply(mined)
     with pytest.raises(InputError, match="also the input"):
         apply(mined, out="new.csv", overwrite=True)
+    with pytest.raises(InputError, match="part of a run"):
+        apply(mined, out=mined.run_dir / "rows.parquet", overwrite=True)
     assert Path("out.csv").read_text() == "precious"
     assert apply(mined, overwrite=True).rows == len(pd.read_csv("out.csv")) == 5
 
