@@ -98,7 +98,7 @@ def benchmark(data_dir, name, splits, features, with_views):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["amazon", "kickstarter"])
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--features", type=int, default=10)
     parser.add_argument("--no-views", action="store_true", help="Leave out TF-IDF and MiniLM.")
     options = parser.parse_args()

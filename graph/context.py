@@ -60,6 +60,7 @@ class Context:
     view: TextView
     on_status: Callable[[Status], None]
 
+    closed: bool = field(default=False, init=False)
     _rule_labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
     _tracks: dict[tuple[bool, str], Track] = field(default_factory=dict, init=False, repr=False)
     _budgets: dict[str, tuple[Planner, Budget]] = field(default_factory=dict, init=False, repr=False)

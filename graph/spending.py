@@ -38,8 +38,8 @@ def spends(*, finishing: bool = False) -> Callable[[Node], Node]:
         @wraps(node)
         def spending(state: State, runtime: Runtime[Context]) -> State:
             context = runtime.context
-            if not isinstance(context, Context):
-                raise InputError("The graph needs a search: pass context= what `featloom.prepare(...)` yields.")
+            if not isinstance(context, Context) or context.closed:
+                raise InputError("Run the graph inside `with featloom.prepare(...) as search`, with context=search.")
             context.ledger.iteration = state.get("iteration", 0) + (not finishing)
             if context.extractor and "pack" in state:
                 context.extractor.pack = Pack(*state["pack"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
@@ -12,6 +13,7 @@ from ..memory.records import Agent, Cast
 from ..tools.errors import InputError
 from ..tools.extraction.protocol import Extractor
 from ..tools.masking import Masker
+from ..tools.seeds import digest
 from ..tools.settings import Settings
 from ..tools.tasks.task import Task
 
@@ -92,6 +94,7 @@ def cast_players(plugins: Plugins, stored: Cast | None, settings: Settings) -> P
     cast = Cast(
         architects=[agent for _, agent in seats],
         extractor=extracting[1] if extracting else None,
+        estimator_parameters=_parameters(plugins.estimator),
         **{role: _class_name(getattr(plugins, role)) for role in ("critic", "estimator", "masker")},
     )
     return Players([player for player, _ in seats], extracting[0] if extracting else None, cast)
@@ -115,6 +118,10 @@ def require_same_estimator(stored: Cast, given: Any) -> None:
     if _class_name(given) != stored.estimator:
         begun = f"with estimator={stored.estimator}" if stored.estimator else "without estimator="
         raise InputError(f"This search was begun {begun}. Another estimator needs a new run folder.")
+    if _parameters(given) != stored.estimator_parameters:
+        raise InputError(
+            f"This search's {stored.estimator} had other parameters. Pass it as it was, or use a new run folder."
+        )
 
 
 def newcomer(plugins: Plugins, stored: Cast, settings: Settings) -> str | None:
@@ -228,3 +235,13 @@ def _check_kinds(plugins: Plugins) -> None:
 
 def _class_name(plugin: object) -> str | None:
     return None if plugin is None else type(plugin).__name__
+
+
+def _parameters(estimator: object) -> str | None:
+    """Only those that the user set, since defaults change with scikit-learn's version."""
+    if estimator is None:
+        return None
+    from sklearn import config_context
+
+    with config_context(print_changed_only=True):
+        return digest(re.sub(r" at 0x\w+|\s", "", repr(estimator)))

@@ -79,7 +79,7 @@ def open_search(run: Run, players: Players, progress: Progress) -> Iterator[Sear
             model = LLMExtractor(players.extractor, transport(players.extractor), settings, view)
         critic = {"errors": run.plugins.critic or ErrorCritic(), "score": ScoreCritic(), "off": None}[settings.feedback]
         stack.enter_context(progress.showing(run.task.metric, settings.iterations, ledger.cost))
-        yield Search(
+        search = Search(
             folder=folder,
             setup=run.setup,
             rows=run.rows,
@@ -97,6 +97,8 @@ def open_search(run: Run, players: Players, progress: Progress) -> Iterator[Sear
                 open_checkpoints(folder.checkpoints, [cache.path or folder.labels, folder.ledger])
             ),
         )
+        stack.callback(setattr, search, "closed", True)
+        yield search
 
 
 def is_over(run: Run) -> bool:

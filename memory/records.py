@@ -29,13 +29,15 @@ class Agent(BaseModel, frozen=True):
 
 
 class Cast(BaseModel, frozen=True):
-    """The agents and plug-ins of a run. The last three are the class names of objects, if any were passed."""
+    """The agents and plug-ins of a run. A critic, an estimator and a masker go by the names of their classes."""
 
     architects: list[Agent]
     extractor: Agent | None = None
     critic: str | None = None
     estimator: str | None = None
     masker: str | None = None
+    estimator_parameters: str | None = None
+    """A hash, since a parameter may be a secret."""
 
 
 class Setup(BaseModel, frozen=True):

@@ -120,7 +120,7 @@ def read_definitions(source: Iterable[object] | str | PathLike[str]) -> list[Fea
             raise InputError(f"{source} cannot be read as JSON: {error}") from None
         stored = stored.get("features", [stored]) if isinstance(stored, dict) else stored
         source = stored if isinstance(stored, list) else [stored]
-    usable, unusable = admit(source)
+    usable, unusable = admit([source] if isinstance(source, FeatureDefinition | Mapping) else source)
     if unusable:
         raise InputError(f"The definition {unusable[0].name!r} cannot be used: {unusable[0].reason}.")
     return usable

@@ -208,3 +208,10 @@ def test_after_a_stop_without_gain_only_more_iterations_ask_the_architect_again(
     assert go_on(tmp_path, architect=architect, settings=Settings(max_features=1)).stop_reason == "no_gain"
     assert architect.briefs == []
     assert len(go_on(tmp_path, *IDLE, settings=Settings(iterations=6)).history) == 3
+
+
+def test_a_search_whose_block_has_ended_says_so():
+    with featloom.prepare(**problem()) as ended:
+        pass
+    with pytest.raises(featloom.InputError, match="inside `with"):
+        featloom.build_graph().invoke({}, context=ended)

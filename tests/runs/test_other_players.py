@@ -26,6 +26,13 @@ def test_another_estimator_does_not_predict_under_the_run_s_scores(copied):
             search(estimator=other, run_dir=folder)
 
 
+def test_nor_does_the_same_class_with_other_parameters():
+    search(estimator=GaussianNB(var_smoothing=0.1), run_dir="run", settings=quick(iterations=1))
+    assert len(featloom.load("run", estimator=GaussianNB(var_smoothing=0.1)).predict(reviews())) == len(reviews())
+    with pytest.raises(InputError, match="other parameters"):
+        featloom.load("run", estimator=GaussianNB())
+
+
 def test_an_estimator_that_does_not_suit_the_target_can_be_replaced():
     given = {"target": "price", "run_dir": "run", "settings": quick(iterations=1)}
     with pytest.raises(InputError, match="that predicts"):
