@@ -43,7 +43,7 @@ class Task(ABC):
     outputs: int = 1
     by_list: ClassVar[bool] = False
     """Whether only the differences within a group count."""
-    newton_rounds: ClassVar[int] = 2
+    newton_rounds: ClassVar[int] = 4
     """Rounds of least squares in a fit from the gradients alone. One is exact for a squared loss."""
     row_worth: ClassVar[float] = 1
     """How many yes/no rows one row tells as much as. The model grows with the evidence."""
