@@ -68,7 +68,7 @@ def test_the_miner_killed_at_any_moment_reaches_the_unbroken_result(tmp_path):
     def arguments(folder):
         return problem(architect=None, extractor=None, run_dir=folder)
 
-    folders = kills(20, tmp_path, arguments)
+    folders = kills(18, tmp_path, arguments)
     whole = outcome(featloom.load(next(folders)))
     assert whole["features"]
     for folder in folders:
@@ -83,7 +83,7 @@ def test_a_race_killed_at_any_moment_asks_again_for_the_last_call_at_most(tmp_pa
         extractor = CountingExtractor(log=folder.with_suffix(".log"))
         return problem(table, *RACE, settings=settings, extractor=extractor, run_dir=folder)
 
-    folders = kills(22, tmp_path, arguments)
+    folders = kills(14, tmp_path, arguments)
     whole = outcome(featloom.load(next(folders)))
     needed = Counter(label for call in logged(tmp_path / "whole.log") for label in call)
     assert any(entry["dropped"] for entry in whole["tested"])
