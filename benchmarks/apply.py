@@ -1,4 +1,4 @@
-"""`featloom apply` on a million rows: its time beside reading and writing alone, and its peak memory by file size.
+"""A million rows: the time and the peak memory of `featloom apply`, and of reading a whole table, beside pandas.
 
 The rows are those of the public Kickstarter table, repeated with their words shuffled so that the texts differ. The
 model is the Miner's. Each line is a process of its own, start-up included.
@@ -29,6 +29,16 @@ with TableWriter(sys.argv[2]) as writer:
     for frame in read_chunks(sys.argv[1], rows=CHUNK_ROWS):
         writer.write(frame)
 """
+PANDAS_COPY = """
+import sys
+import pandas as pd
+
+for number, frame in enumerate(pd.read_csv(sys.argv[1], chunksize=10_000)):
+    frame.to_csv(sys.argv[2], mode="a" if number else "w", header=not number, index=False)
+"""
+PANDAS_READ = "import sys, pandas; pandas.read_csv(sys.argv[1])"
+READ = "import sys; from featloom.tools.tables.reading import read_table; read_table(sys.argv[1])"
+PREPARE = "import sys, featloom; featloom.estimate(sys.argv[1], ['name', 'blurb'], 'success')"
 # A child starts with its parent's peak memory as its own, so a small process stands between them.
 MEASURE = """
 import resource, subprocess, sys
@@ -71,16 +81,22 @@ def main():
         apply = ["-m", "featloom", "apply", run, new, "--out", out, "--overwrite", "--quiet", "--set"]
         for rows in SIZES:
             write_rows(table, rows, new)
-            ways = {"read and write alone": ["-c", COPY, new, out], "apply, one process": [*apply, "n_jobs=1"]}
-            if "--one-process" not in sys.argv:
-                ways[f"apply, {os.cpu_count()} workers"] = [*apply, "n_jobs=-1"]
+            ways = {
+                "pandas, copy in chunks": ["-c", PANDAS_COPY, new, out],
+                "featloom, copy in chunks": ["-c", COPY, new, out],
+                "apply, one process": [*apply, "n_jobs=1"],
+                f"apply, {os.cpu_count()} workers": [*apply, "n_jobs=-1"],
+                "pandas, read whole": ["-c", PANDAS_READ, new],
+                "featloom, read whole": ["-c", READ, new],
+                "featloom, read, type and split": ["-c", PREPARE, new],
+            }
             for way, command in ways.items():
                 seconds, cpu, megabytes = measure(*command)
-                assert sum(len(part) for part in pd.read_csv(out, usecols=[0], chunksize=10**5)) == rows
+                assert out not in command or len(pd.read_csv(out, usecols=[0])) == rows
                 lines.append([rows, new.stat().st_size / 2**20, way, seconds, cpu, round(rows / seconds), megabytes])
     print(f"{__doc__}\n{len(found.features)} features. The peak is that of the largest process.\n")
     headers = ["Rows", "File MB", "Way", "Seconds", "CPU seconds", "Rows a second", "Peak MB"]
-    print(tabulate(lines, headers, floatfmt=".0f", intfmt=","))
+    print(tabulate(lines, headers, floatfmt=["", ".0f", "", ".1f", ".1f", "", ".0f"], intfmt=","))
 
 
 if __name__ == "__main__":

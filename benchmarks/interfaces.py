@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,9 @@ from tabulate import tabulate
 import featloom
 
 EXPLAINED_ROWS = 10_000
-READING, FITTING, SEARCHING = "pandas, pyarrow.parquet", "pandas, sklearn.ensemble", "langgraph.graph"
+FILES = ("run", "table.csv", "scored.csv")
+READING, FITTING = "pandas, pyarrow.parquet", "pandas, sklearn.ensemble"
+SEARCHING, CLIENT = "langgraph.graph", "langchain_openai"
 
 
 def fine_foods(rows=None):
@@ -91,6 +93,7 @@ def python(*words):
     return seconds(partial(subprocess.run, [sys.executable, *map(str, words)], check=True, capture_output=True))
 
 
+@cache
 def importing(*libraries):
     return python("-c", f"import {', '.join(libraries)}")
 
@@ -136,7 +139,9 @@ def measure(table, folder):
     opening = seconds(lambda: pd.read_csv(file)), "pandas.read_csv"
     yield "load", seconds(lambda: featloom.load(run)), *opening
     yield "resume, finished", seconds(lambda: featloom.resume(run, progress=False)), *opening
-    yield "estimate", seconds(lambda: featloom.estimate(file, **problem, **paid)), *opening
+    estimating = partial(featloom.estimate, file, **problem, **paid)
+    estimating()  # The first call imports the model's client.
+    yield "estimate", seconds(estimating), *opening
 
     encoding = seconds(lambda: model[0].transform(X)), "peer's transform"
     yield "transform", seconds(lambda: result.transform(X)), *encoding
@@ -172,9 +177,13 @@ def measure(table, folder):
     drawn = (FITTING, "shap, matplotlib.figure")
     commands = {
         "run": ([file, *named, "--out", folder / "again"], judging[0] + drawing[0], (*drawn, SEARCHING)),
-        "resume": ([run], opening[0], (READING,)),
+        "resume": ([run], opening[0], (FITTING, SEARCHING)),
         "show": ([run], 0, (READING,)),
-        "estimate": ([file, *named, "--architect", "gpt-5.4", "--extractor", "gpt-6-luna"], opening[0], (READING,)),
+        "estimate": (
+            [file, *named, "--architect", "gpt-5.4", "--extractor", "gpt-6-luna"],
+            opening[0],
+            (READING, CLIENT),
+        ),
         "apply": ([run, file, "--out", out, "--overwrite"], applying[0], (READING,)),
         "explain": ([run], explaining[0], (FITTING, "shap")),
         "report": ([run], drawing[0], drawn),
@@ -183,9 +192,6 @@ def measure(table, folder):
     }
     for name, (words, work, libraries) in commands.items():
         yield f"featloom {name}", python("-m", "featloom", name, *words), work + importing(*libraries), "with imports"
-
-
-FILES = ("run", "table.csv", "scored.csv")
 
 
 def show(lines):

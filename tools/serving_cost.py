@@ -15,7 +15,7 @@ from .definitions import FeatureDefinition
 from .students.grams import MOST_CHARACTERS
 
 # Milliseconds for a call, and for each thousand characters.
-_SHARED = {"trait": (0.0, 0.0), "phrases": (0.03, 0.15), "student": (0.25, 0.25)}
+_SHARED = {"trait": (0.0, 0.0), "phrases": (0.03, 0.15), "student": (0.55, 0.5)}
 _OWN = {"trait": (0.003, 0.02), "phrases": (0.001, 0.001), "student": (0.001, 0.01)}
 
 

@@ -19,7 +19,7 @@ def test_a_set_pays_for_shared_work_once():
     assert serving_cost_ms([TONE], ["word " * 300]) > one
 
 
-@pytest.mark.parametrize(("budget", "chosen"), [(0.001, set()), (0.1, {"praise"}), (0.29, {"tone", "detail"})])
+@pytest.mark.parametrize(("budget", "chosen"), [(0.001, set()), (0.1, {"praise"}), (0.62, {"tone", "detail"})])
 def test_a_search_finds_the_best_set_within_a_latency_budget(budget, chosen):
     result = search(None, [PRAISE, TONE, DETAIL], settings=quick(latency_budget_ms=budget))
     assert {feature.name for feature in result.features} == chosen
