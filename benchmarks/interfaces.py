@@ -23,9 +23,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import make_pipeline
 from tabulate import tabulate
 
 import featloom
@@ -106,13 +105,6 @@ def peer():
     )
 
 
-def plain_students(table, labels):
-    words = TfidfVectorizer(ngram_range=(1, 2), min_df=3)
-    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=3)
-    vectors = make_union(words, characters).fit_transform(table["text"].head(32_000))
-    cross_val_predict(Ridge(), vectors, pd.get_dummies(labels.head(32_000)).astype(float))
-
-
 def three_charts(path):
     for _ in range(3):
         figure = Figure(layout="constrained")
@@ -168,8 +160,7 @@ def measure(table, folder):
 
     teacher = MinedAsPaid(result)
     taught = searching(architect=teacher, extractor=teacher, run_dir=folder / "taught")
-    distilling = seconds(lambda: plain_students(table, result.transform(X)), again=False), "TF-IDF and ridge, 5 folds"
-    yield "distill", seconds(taught.distill, again=False), *distilling
+    yield "distill", seconds(taught.distill, again=False), *judging
     students = taught.distill()
     yield "students' predict", seconds(lambda: students.predict(X)), seconds(lambda: model.predict(X)), "peer's predict"
 
@@ -188,7 +179,7 @@ def measure(table, folder):
         "explain": ([run], explaining[0], (FITTING, "shap")),
         "report": ([run], drawing[0], drawn),
         "compare": ([folder / "again", "--views", "tfidf"], judging[0], (FITTING,)),
-        "distill": ([folder / "taught"], distilling[0], (FITTING,)),
+        "distill": ([folder / "taught"], judging[0], (FITTING,)),
     }
     for name, (words, work, libraries) in commands.items():
         yield f"featloom {name}", python("-m", "featloom", name, *words), work + importing(*libraries), "with imports"
