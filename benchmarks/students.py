@@ -105,7 +105,7 @@ def main():
     if "FEATLOOM_DATA" not in os.environ:
         print("Skipped: FEATLOOM_DATA does not name the folder of public tables.")
         return
-    print(__doc__.partition("\n\n")[2] + ("" if views.has_minilm() else "MiniLM needs featloom[minilm].\n"), end="")
+    print(__doc__.partition("\n\n")[2] + ("" if views.has_minilm() else f"{views.MINILM_MISSING}\n"), end="")
     for name in options.tables:
         benchmark(Path(os.environ["FEATLOOM_DATA"]), name, options.splits, options.features, not options.no_views)
 

@@ -116,8 +116,7 @@ class Membership:
         """With no extractor named, the Architect's model labelled the search's rows, and so labels these."""
         if plugins.extractor is not None:
             return plugins, settings
-        architects: Any = plugins.architect if isinstance(plugins.architect, list | tuple) else [plugins.architect]
-        model = next(filter(is_model, architects), None)
+        model = next(filter(is_model, plugins.architects), None)
         url = settings.extractor_url or settings.architect_url
         return replace(plugins, extractor=model), settings.changed(extractor_url=url)
 

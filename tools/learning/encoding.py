@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Labels
 from ..dataset import Dataset
 from ..seeds import generator
+from ..splits import renumbered
 
 SMOOTHING_ROWS = 10
 MOST_PLAIN_VALUES = 16
@@ -49,7 +50,7 @@ def fit_encoder(data: Dataset, labels: Labels, start: Floats, seed: int) -> tupl
     matrix = np.empty((len(data), data.X.shape[1] + labels.shape[1]), order="F")
     matrix[:, : data.X.shape[1]], matrix[:, data.X.shape[1] :] = data.X, labels
     sizes, tables = np.full(matrix.shape[1], -1), []
-    units = np.unique(data.unit, return_inverse=True)[1]
+    units = renumbered(data.unit)
     inner = generator(seed, "encoding").permutation(units.max() + 1)[units] % _INNER_FOLDS
     for column in np.flatnonzero([*data.categorical, *[True] * labels.shape[1]]):
         # Gaps take the code 0 here, so that they need no masking.
